@@ -1,3 +1,5 @@
+from importlib.resources import files
+
 import numpy as np
 import pytest
 
@@ -9,6 +11,7 @@ from vouchline.training.crops import Crops
 from vouchline.training.schedule import Schedule
 
 torch = pytest.importorskip("torch")
+export = pytest.importorskip("vouchline.training.export")
 loop = pytest.importorskip("vouchline.training.loop")
 network = pytest.importorskip("vouchline.training.network")
 
@@ -61,6 +64,16 @@ def test_training_draws_a_voice_together(crops, tmp_path, device):
     cosines = (embeddings @ embeddings.T).fill_diagonal_(-1).numpy()
     speakers = labels // 5
     assert np.mean(speakers[cosines.argmax(axis=1)] == speakers) > 0.6  # a third by chance
+
+
+def test_tuning_starts_each_class_where_the_network_puts_it(crops, tmp_path):
+    bundled = export.load_weights(files("vouchline_plugins") / "models" / "embedding-weights.npz")
+    loop.train_network(bundled, crops, Schedule(1, batch=2), tmp_path / "a.pt", quietly)
+    centres = torch.load(tmp_path / "a.pt")["loss"]["centres"]
+    bands, labels = crops.batch(60, 240, np.random.default_rng(99))
+    with torch.no_grad():
+        nearest = (bundled.eval()(torch.from_numpy(bands)) @ centres.T).argmax(1).numpy()
+    assert np.mean(nearest == labels) > 0.6  # a fifteenth by chance
 
 
 def test_the_margin_loss_agrees_with_a_hand_worked_case():

@@ -27,6 +27,10 @@ def train(
     steps: Annotated[
         int | None, typer.Option(min=1, help="For the network. [default: 1000; from scratch 9500]")
     ] = None,
+    learning_rate: Annotated[
+        float | None,
+        typer.Option(min=1e-6, max=0.1, help="At its peak. [default: 0.0005; from scratch 0.003]"),
+    ] = None,
     noise: Annotated[Path | None, typer.Option(help="A folder of noise recordings.")] = None,
     seed: Annotated[int, typer.Option(min=0, max=2**32, help="Decides every random choice.")] = 0,
     device: Annotated[Device, typer.Option(help="Where the network trains.")] = Device.CPU,
@@ -44,7 +48,7 @@ def train(
         system or settings.system,
         manifest,
         out,
-        Schedule(steps, seed, from_scratch),
+        Schedule(steps, seed, from_scratch, learning_rate=learning_rate),
         only or (),
         noise,
         device.value,

@@ -52,11 +52,18 @@ class Crops:
         """
         speakers = np.searchsorted(self._cumulative_odds[:-1], rng.random(size))
         speeds = rng.choice(len(SPEEDS), size, p=_SPEED_ODDS)
+        labels = speakers * len(SPEEDS) + speeds
+        return self.of_classes(labels, frames, rng, moody), labels
+
+    def of_classes(
+        self, labels: NDArray[np.int64], frames: int, rng: np.random.Generator, moody: bool = False
+    ) -> Floats:
+        """One crop for each label: `(labels, frames, NETWORK_BANDS)`."""
         bands = [
             _masked(self._crop(speaker, frames, rng, SPEEDS[speed], moody), rng)
-            for speaker, speed in zip(speakers, speeds, strict=True)
+            for speaker, speed in zip(*np.divmod(labels, len(SPEEDS)), strict=True)
         ]
-        return np.stack(bands), speakers * len(SPEEDS) + speeds
+        return np.stack(bands)
 
     def _crop(
         self, speaker: int, frames: int, rng: np.random.Generator, speed: float, moody: bool

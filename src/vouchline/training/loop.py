@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn.functional import normalize
 from torch.optim.swa_utils import AveragedModel, get_ema_multi_avg_fn
 
 from vouchline.errors import InvalidInput
@@ -16,6 +17,7 @@ from vouchline.training.network import MarginLoss, Network
 from vouchline.training.schedule import Schedule
 
 _CHECKPOINT_STEPS = 250
+_CROPS_FOR_A_CENTRE = 3
 
 
 def new_network(schedule: Schedule) -> Network:
@@ -51,14 +53,14 @@ def train_network(
     }
     run = {**asdict(schedule), "corpus": crops.fingerprint}
     done = _resume(checkpoint, run, parts) if checkpoint.exists() else 0
-    # Where bfloat16 is emulated, it is many times slower than float32 rather than twice as fast.
-    halved = device == "cuda" or torch.cpu._is_avx512_bf16_supported()
+    if not (done or schedule.from_scratch):
+        loss_of.centres.data.copy_(_centres(network, crops, schedule, device))
 
     for step in progress(range(done, schedule.steps), "Training the network"):
         stage = schedule.at(step)
         rng = np.random.default_rng([schedule.seed, step])
         bands, labels = crops.batch(schedule.batch, stage.frames, rng, stage.moody)
-        with torch.autocast(device, torch.bfloat16, enabled=halved):
+        with _half_precision(device):
             embeddings = network(torch.from_numpy(bands).to(device))
             loss = loss_of(embeddings, torch.from_numpy(labels).to(device), stage.margin)
         loss.backward()
@@ -74,6 +76,27 @@ def train_network(
             checkpoint.with_suffix(".part").replace(checkpoint)
     network.load_state_dict(average.module.state_dict())
     return network
+
+
+def _half_precision(device: str) -> torch.autocast:
+    """Where bfloat16 is emulated, it is many times slower than float32, not twice as fast."""
+    native = device == "cuda" or torch.cpu._is_avx512_bf16_supported()
+    return torch.autocast(device, torch.bfloat16, enabled=native)
+
+
+@torch.no_grad()
+def _centres(network: Network, crops: Crops, schedule: Schedule, device: str) -> Tensor:
+    """Where a trained network puts each class. Random centres would pull it apart at first."""
+    rng = np.random.default_rng([schedule.seed, schedule.steps])
+    labels = np.arange(crops.classes).repeat(_CROPS_FOR_A_CENTRE)
+    network.eval()
+    with _half_precision(device):
+        embeddings = [
+            network(torch.from_numpy(crops.of_classes(some, 240, rng)).to(device)).float()
+            for some in np.array_split(labels, 1 + len(labels) // schedule.batch)
+        ]
+    network.train()
+    return normalize(normalize(torch.cat(embeddings)).unflatten(0, (crops.classes, -1)).mean(1))
 
 
 def _resume(checkpoint: Path, run: dict[str, Any], parts: dict[str, Any]) -> int:
