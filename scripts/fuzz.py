@@ -25,6 +25,7 @@ import numpy as np
 import soundfile
 
 from vouchline import Verifier
+from vouchline.audio.pcm import to_pcm
 from vouchline.audio.reading import EncodedAudio, read_audio
 from vouchline.batch import by_speaker
 from vouchline.calls.announcer import CLIPS, DIGITS, Announcer
@@ -39,7 +40,6 @@ from vouchline.inputs.tables import read_table
 from vouchline.inputs.text import parse_text
 from vouchline.results import Decision, Result
 from vouchline.settings import load_settings
-from vouchline.stages.arrays import to_pcm
 from vouchline.store.archive import read_archive, write_archive
 from vouchline.store.sealing import KeyFile
 from vouchline.systems.library import installed_recipes, read_recipe

@@ -16,7 +16,7 @@ from vouchline.roles import Role
 from vouchline.settings import load_settings
 from vouchline.stages.seam import STAGES
 from vouchline.store import Store
-from vouchline.store.sealing import write_key_file
+from vouchline.store.sealing import KeyFile
 
 TIMEOUT_SECONDS = 60  # for a verification, so that a busy machine fails none
 
@@ -33,7 +33,7 @@ class Mesh(ExitStack):
         self.log = self.folder / "log"
         self._output = self.enter_context(self.log.open("a"))
         self.callback(self._show_troubles)
-        write_key_file(self.folder / "key")
+        KeyFile(self.folder / "key").create()
         self.settings = {
             "store": postgresql.new_database(),
             "key_file": self.folder / "key",

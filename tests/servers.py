@@ -29,7 +29,7 @@ import pytest
 import redis
 
 from tests.certificates import make_certificates
-from vouchline.store.sealing import write_key_file
+from vouchline.store.sealing import KeyFile
 
 PATIENCE_SECONDS = 180  # ample on a busy machine, and spent only by a test that fails
 USER = "vouchline"
@@ -395,5 +395,5 @@ def postgresql():
 @pytest.fixture
 def postgresql_store(postgresql, tmp_path):
     """The settings of an empty store: `Verifier.open(**postgresql_store)`."""
-    write_key_file(tmp_path / "operator.key")
+    KeyFile(tmp_path / "operator.key").create()
     return {"store": postgresql.new_database(), "key_file": tmp_path / "operator.key"}

@@ -127,8 +127,16 @@ class DeadlineExceeded(Retryable):
     reason = "deadline_exceeded"
 
 
-def error_for(reason: str, message: str) -> VouchlineError:
-    """Rebuild an error that crossed a process boundary as its reason and message."""
+def missing_extra(what: str, extra: str) -> NotConfigured:
+    return NotConfigured(
+        f'{what} needs the `{extra}` extra: in vouchline\'s folder, run `pip install ".[{extra}]"`'
+    )
+
+
+def error_for(reason: str, message: str, index: int = 0) -> VouchlineError:
+    """Rebuild an error that crossed a process boundary. `index` is a refused utterance's."""
+    if reason == RefusedUtterance.reason:
+        return RefusedUtterance(message, index)
     kinds = [VouchlineError]
     for kind in kinds:
         if kind.reason == reason:

@@ -52,10 +52,7 @@ def error_from(failure: grpc.RpcError, server: str) -> errors.VouchlineError:
             (kind for kind, code in _CODES if code == failure.code()), errors.VouchlineError
         )
         return kind(f"no answer from {server}: {details}")
-    error = errors.error_for(metadata[REASON_KEY], details)
-    if isinstance(error, errors.RefusedUtterance):
-        error.index = int(metadata.get(INDEX_KEY, 0))
-    return error
+    return errors.error_for(metadata[REASON_KEY], details, int(metadata.get(INDEX_KEY, 0)))
 
 
 def split_address(address: str) -> tuple[str, int]:

@@ -3,7 +3,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from vouchline.calls.formats import LinearStream, from_ulaw, to_ulaw
+from vouchline.audio.g711 import from_ulaw, to_ulaw
+from vouchline.calls.formats import LinearStream
 from vouchline.errors import InvalidInput
 
 

@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 
 from tests.callers import Conversation, recordings, silence, voice
 from vouchline.audio.handsets import through_gsm
+from vouchline.audio.pcm import from_pcm, to_pcm
 from vouchline.calls.announcer import DIGITS, Announcer
 from vouchline.calls.events import Evidence, Outcome, Progress, Verdict
 from vouchline.calls.machine import Call
@@ -18,7 +19,6 @@ from vouchline.calls.request import CallRequest
 from vouchline.calls.work import Admit, Conclude, Derive, Judge, Open, Work
 from vouchline.errors import InvalidInput, RefusedUtterance, Unavailable
 from vouchline.results import Decision, Result
-from vouchline.stages.arrays import from_pcm, to_pcm
 
 RESULTS = {
     "match": Result("", Decision.ACCEPT, "match", 9.0, 3.0),

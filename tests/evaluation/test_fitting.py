@@ -11,7 +11,7 @@ from vouchline.results import Decision, Result
 from vouchline.systems.calibration import Calibration, Quality
 from vouchline.systems.library import read_recipe
 
-QUALITY = Quality(2, 20, 20)
+QUALITY = Quality(2, 20)
 
 
 def gaussian_trials(speakers):
@@ -68,8 +68,8 @@ def test_a_calibrated_recipe_loads_and_gives_the_true_ratio(tmp_path):
 
 def test_talking_for_longer_than_any_trial_earns_nothing():
     trials = [
-        replace(o, evidence=replace(o.evidence, quality=Quality(2 + o.target * (n % 2), 20, 20)))
+        replace(o, evidence=replace(o.evidence, quality=Quality(2 + o.target * (n % 2), 20)))
         for n, o in enumerate(gaussian_trials(12))
     ]
-    short, longest, longer = (cautious(trials).llr(0, Quality(s, 20, 20)) for s in (2, 3, 9))
+    short, longest, longer = (cautious(trials).llr(0, Quality(s, 20)) for s in (2, 3, 9))
     assert short < longest == longer

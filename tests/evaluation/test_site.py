@@ -7,8 +7,8 @@ from vouchline.errors import NotFound
 from vouchline.evaluation.datasets import from_folder
 from vouchline.evaluation.held_out import held_out_outcomes
 from vouchline.evaluation.outcomes import Examiner
-from vouchline.evaluation.runs import quietly
 from vouchline.evaluation.site import Refusal, calibrate_site, reset_site, snapshot_cohort
+from vouchline.progress import quietly
 
 
 @pytest.fixture(scope="module")

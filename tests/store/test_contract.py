@@ -30,13 +30,13 @@ def store(place):
         yield opened
 
 
-def derived(seconds=1.0):
+def derived(mark=1.0):
     summary = VoiceprintSummary(vocabulary=["1", "2"])
-    return Derived(Voiceprint(enrolled_seconds=seconds), summary, SYSTEM.id, None)
+    return Derived(Voiceprint(adapted_scores=[mark]), summary, SYSTEM.id, None)
 
 
-def enrol(store, name, seconds=1.0, **options):
-    store.speakers.add(name, AUDIO, derived(seconds), Provenance("tester", "form 7"), **options)
+def enrol(store, name, mark=1.0, **options):
+    store.speakers.add(name, AUDIO, derived(mark), Provenance("tester", "form 7"), **options)
     return store.speakers.get(name)
 
 
@@ -52,7 +52,7 @@ def test_a_speaker_comes_back_as_they_went_in(store):
     before = time.time()
     ada = enrol(store, "ada", 12.5)
     assert store.speakers.audio(ada) == AUDIO
-    assert store.voiceprints.load(ada.ref) == Voiceprint(enrolled_seconds=12.5)
+    assert store.voiceprints.load(ada.ref) == Voiceprint(adapted_scores=[12.5])
     assert (ada.revision, ada.system_id, ada.provenance.consent) == (1, SYSTEM.id, "form 7")
     assert before <= ada.provenance.enrolled_at <= time.time()
     assert store.speakers.count_by_system() == {SYSTEM.id: 1}
@@ -78,7 +78,7 @@ def test_a_replaced_speaker_s_voiceprint_is_gone_and_the_caches_are_told(store):
     told = []
     store.erasure.caches.append(told.extend)
     old, new = enrol(store, "ada", 1), enrol(store, "ada", 2, replace=True)
-    assert store.voiceprints.load(new.ref).enrolled_seconds == 2
+    assert store.voiceprints.load(new.ref).adapted_scores[0] == 2
     assert told == [old.voiceprint_id]
     with pytest.raises(Unavailable):
         store.voiceprints.load(old.ref)
@@ -119,8 +119,8 @@ def test_of_simultaneous_new_revisions_one_takes_effect(store):
     assert sorted(outcomes) == [False] * 5 + [True]
     now = store.speakers.get("ada")
     assert now.revision == 2
-    assert store.voiceprints.load(now.ref).enrolled_seconds == outcomes.index(True)
-    assert store.voiceprints.load(ada.ref).enrolled_seconds == 1  # a call in flight still reads it
+    assert store.voiceprints.load(now.ref).adapted_scores[0] == outcomes.index(True)
+    assert store.voiceprints.load(ada.ref).adapted_scores[0] == 1  # a call in flight still reads it
 
 
 def test_an_adaptation_is_confirmed_once_and_can_be_rolled_back(store):

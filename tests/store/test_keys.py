@@ -10,7 +10,7 @@ from tests.voices import ENROLMENTS, spoken
 from vouchline import Verifier
 from vouchline.errors import AlreadyExists, NotConfigured, OptedOut, Unavailable
 from vouchline.store import keys, schema
-from vouchline.store.sealing import KeyFile, write_key_file
+from vouchline.store.sealing import KeyFile
 
 
 def rotate(verifier):
@@ -88,10 +88,10 @@ def test_postgresql_needs_a_key_given(postgresql):
 
 
 def test_a_key_file_is_never_overwritten(tmp_path):
-    write_key_file(tmp_path / "key")
+    KeyFile(tmp_path / "key").create()
     first = (tmp_path / "key").read_text()
     with pytest.raises(AlreadyExists):
-        write_key_file(tmp_path / "key")
+        KeyFile(tmp_path / "key").create()
     (tmp_path / "key").chmod(0o640)
     KeyFile(tmp_path / "key").add()
     assert (tmp_path / "key").read_text().splitlines(keepends=True)[1:] == [first]

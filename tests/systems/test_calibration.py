@@ -7,7 +7,7 @@ from scipy.stats import norm
 from vouchline.errors import InvalidInput
 from vouchline.systems.calibration import Calibration, Quality, fit_calibration
 
-USUAL = Quality(speech_seconds=3, snr_db=25, enrolled_seconds=20)
+USUAL = Quality(speech_seconds=3, snr_db=25)
 TARGET = np.arange(60_000) < 10_000
 
 
@@ -23,7 +23,7 @@ def test_a_shift_that_noise_causes_is_taken_out():
     rng = np.random.default_rng(0)
     snr_db = rng.uniform(10, 40, len(TARGET))
     scores = rng.normal(3.0 * TARGET) + 0.1 * snr_db
-    fitted = fit_calibration(scores, TARGET, [Quality(3, snr, 20) for snr in snr_db])
+    fitted = fit_calibration(scores, TARGET, [Quality(3, snr) for snr in snr_db])
     assert fitted.per_snr_db / fitted.scale == pytest.approx(-0.1, abs=0.01)
 
 
@@ -36,7 +36,7 @@ def test_a_stricter_rate_never_lowers_the_threshold():
 
 def test_quality_far_outside_what_was_fitted_changes_nothing_more():
     calibration = Calibration(scale=1, offset=0, per_log_second=1, per_snr_db=0.1)
-    assert calibration.llr(0, Quality(600, 90, 20)) == calibration.llr(0, Quality(10, 40, 20))
+    assert calibration.llr(0, Quality(600, 90)) == calibration.llr(0, Quality(10, 40))
     assert calibration.llr(0, USUAL) == pytest.approx(math.log(3) + 2.5)
 
 

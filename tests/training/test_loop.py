@@ -5,7 +5,7 @@ import pytest
 
 from tests.voices import DEMO
 from vouchline.errors import InvalidInput
-from vouchline.evaluation.runs import quietly
+from vouchline.progress import quietly
 from vouchline.training.corpus import read_corpus
 from vouchline.training.crops import Crops
 from vouchline.training.schedule import Schedule

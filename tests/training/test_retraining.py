@@ -8,7 +8,7 @@ from vouchline.audio.bands import network_bands
 from vouchline.audio.reading import read_audio
 from vouchline.audio.spectrum import power_spectrum
 from vouchline.errors import InvalidInput
-from vouchline.evaluation.runs import quietly
+from vouchline.progress import quietly
 from vouchline.systems.library import read_recipe
 from vouchline.training.retraining import Order, retrain
 from vouchline.training.schedule import Schedule

@@ -10,6 +10,7 @@ from tests.callers import Scripted, live, recordings, silence, voice
 from tests.voices import ENROLMENTS, TEXTS, spoken
 from vouchline import Verifier
 from vouchline.audio.handsets import through_gsm
+from vouchline.audio.pcm import from_pcm, to_pcm
 from vouchline.calls.announcer import Announcer
 from vouchline.calls.events import Evidence
 from vouchline.calls.request import CallRequest
@@ -17,7 +18,6 @@ from vouchline.calls.work import Judge, Open
 from vouchline.errors import UnknownSpeaker
 from vouchline.inputs.utterances import PcmAudio, Utterance
 from vouchline.roles import Actor, Role
-from vouchline.stages.arrays import from_pcm, to_pcm
 from vouchline.verifier.live import LiveCall
 
 

@@ -5,16 +5,16 @@ score is the log-likelihood ratio of the aligned frames against the background m
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from vouchline.plugin import Arrays, Classifier, Enrolment, Example, Floats
 from vouchline_plugins.numerics.gmm import step_towards
+from vouchline_plugins.numerics.state_statistics import StateMoments
 from vouchline_plugins.numerics.strangers import refuse_stranger
 from vouchline_plugins.numerics.viterbi import Indices
-from vouchline_plugins.numerics.word_models import state_sums
 
 _FREEDOM = 20
 """Of the t distribution. Fewer forgives odd frames more."""
@@ -62,10 +62,9 @@ class WordGaussians(Classifier[WordGaussiansSettings]):
         return {**_fit(enrolment.examples), "handicap": handicap}
 
     def adapt(self, examples: Sequence[Example], part: Arrays) -> Arrays:
-        frames, states = _aligned_frames(examples)
-        counts, sums = state_sums(frames, states, len(part["means"]))
-        means = step_towards(part["means"], counts, sums, part["counts"] + 1)
-        return {**part, "means": means, "counts": part["counts"] + counts}
+        heard = StateMoments.of(_in_words(examples), len(part["means"]))
+        means = step_towards(part["means"], heard.counts, heard.sums, part["counts"] + 1)
+        return {**part, "means": means, "counts": part["counts"] + heard.counts}
 
     def score(self, example: Example, part: Arrays) -> float:
         return _log_ratio(example, part) - float(part["handicap"])
@@ -84,32 +83,30 @@ def _log_ratio(example: Example, model: Arrays) -> float:
 
 
 def _fit(examples: Sequence[Example]) -> Arrays:
-    frames, states = _aligned_frames(examples)
     weight = examples[0].weight
-    counts, sums = state_sums(frames, states, int(examples[0].inputs[1]["state_count"]))
-    means = sums / (counts[:, None] + 1 / weight)
-    residuals = frames - means[states]
-    prior = _COVARIANCE_PRIOR_FRAMES * np.diag(frames.var(axis=0) / 2 + 1e-6)
-    scatter = weight * (residuals.T @ residuals).astype(np.float64) + prior
-    covariance = _INFLATION * scatter / (weight * len(frames) + _COVARIANCE_PRIOR_FRAMES)
+    moments = StateMoments.of(_in_words(examples), int(examples[0].inputs[1]["state_count"]))
+    means = moments.sums / (moments.counts[:, None] + 1 / weight)
+    prior = _COVARIANCE_PRIOR_FRAMES * np.diag(moments.variance / 2 + 1e-6)
+    evidence = weight * moments.frames + _COVARIANCE_PRIOR_FRAMES
+    covariance = _INFLATION * (weight * moments.scatter(means) + prior) / evidence
     whitening = np.linalg.cholesky(np.linalg.inv(covariance))
     dims = len(whitening)
     log_peak = math.lgamma((_FREEDOM + dims) / 2) - math.lgamma(_FREEDOM / 2)
     log_peak += np.log(np.diag(whitening)).sum() - dims / 2 * math.log(_FREEDOM * math.pi)
     return {
         "means": means,
-        "counts": counts * weight,
+        "counts": moments.counts * weight,
         "whitening": whitening.astype(np.float32),
         "log_peak": np.array(log_peak, np.float32),
     }
 
 
-def _aligned_frames(examples: Sequence[Example]) -> tuple[Floats, Indices]:
+def _in_words(examples: Sequence[Example]) -> Iterator[tuple[Floats, Indices]]:
     """The frames inside words, and their states. A noisy copy borrows its recording's."""
-    clean = {e.source: e.inputs[1]["states"] for e in examples if not e.augmented}
-    states = np.concatenate([clean[example.source] for example in examples], dtype=np.intp)
-    frames = np.concatenate([example.frames for example in examples])
-    return frames[states >= 0], states[states >= 0]
+    clean = {e.source: e.inputs[1]["states"].astype(np.intp) for e in examples if not e.augmented}
+    for example in examples:
+        states = clean[example.source]
+        yield example.frames[states >= 0], states[states >= 0]
 
 
 def _held_out_scores(examples: Sequence[Example]) -> list[tuple[Example, float]]:

@@ -6,7 +6,7 @@ from typing import Literal
 import numpy as np
 import soxr
 
-from vouchline.plugin import RATE, Arrays, Features, Floats, NotConfigured, Speech
+from vouchline.plugin import RATE, Arrays, Features, Floats, Speech, missing_extra
 from vouchline_plugins.numerics.speaker_networks import SpeakerNetwork, near
 
 _MODEL_RATE = 16_000
@@ -29,7 +29,7 @@ class PretrainedEmbedding(Features[PretrainedSettings]):
         try:
             import kaldi_native_fbank
         except ImportError as error:
-            raise NotConfigured("pretrained models need `pip install vouchline[strong]`") from error
+            raise missing_extra("a pretrained model", "strong") from error
         self._fbank = kaldi_native_fbank.OnlineFbank
         self._options = kaldi_native_fbank.FbankOptions()
         self._options.frame_opts.dither = 0

@@ -1,9 +1,8 @@
 """A self-organising codebook: each frame pulls its nearest codeword towards itself."""
 
-import numba
 import numpy as np
 
-from vouchline.plugin import Floats
+from vouchline.plugin import Floats, compiled
 
 FIRST_GAIN = 0.3
 TOLERANCE = 0.005
@@ -28,7 +27,7 @@ def competitive_codebook(frames: Floats, size: int) -> Floats:
     return codebook
 
 
-@numba.njit(cache=True, nogil=True, fastmath={"reassoc", "contract"})
+@compiled(fastmath={"reassoc", "contract"})
 def _present(frames: Floats, codebook: Floats, gain: float) -> float:
     """Move each frame's winner in place, and return the mean squared distance to the winners."""
     total = 0.0

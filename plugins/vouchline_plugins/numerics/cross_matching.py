@@ -3,13 +3,12 @@
 from collections.abc import Sequence
 from itertools import combinations
 
-import numba
 import numpy as np
 
-from vouchline.plugin import Floats
+from vouchline.plugin import Floats, compiled
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled()
 def cross_match(fixed: Floats, moved: Floats, min_overlap: int) -> tuple[float, int]:
     """The highest Pearson r of two `(length, dims)` sequences, and its offset in frames.
 

@@ -2,11 +2,10 @@
 
 from collections.abc import Sequence
 
-import numba
 import numpy as np
 from numpy.typing import NDArray
 
-from vouchline.plugin import Floats
+from vouchline.plugin import Floats, compiled
 from vouchline_plugins.numerics.kmeans import cell_sums
 from vouchline_plugins.numerics.time_normalisation import linear
 
@@ -19,7 +18,7 @@ def squared_distances(frames: Floats, template: Floats) -> Floats:
     return np.maximum(norms - 2 * frames @ template.T, 0)
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled()
 def warp(costs: Floats) -> tuple[float, NDArray[np.intp]]:
     """The mean cost of the best path between opposite corners, and its `(steps, 2)` cells.
 

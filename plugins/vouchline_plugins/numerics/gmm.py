@@ -5,11 +5,10 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-import numba
 import numpy as np
 from numpy.typing import NDArray
 
-from vouchline.plugin import Floats
+from vouchline.plugin import Floats, compiled
 from vouchline_plugins.numerics.kmeans import lbg, nearest
 
 Components = NDArray[np.uint16]
@@ -107,7 +106,7 @@ def step_towards(means: Floats, counts: Floats, sums: Floats, inertia: Floats | 
     return means + rates[:, None] * (sums - counts[:, None] * means)
 
 
-@numba.njit(cache=True, nogil=True, fastmath=True)
+@compiled(fastmath=True)
 def statistics(
     frames: Floats, components: NDArray[np.integer], posteriors: Floats, size: int
 ) -> tuple[Floats, Floats]:
@@ -123,7 +122,7 @@ def statistics(
     return counts, sums
 
 
-@numba.njit(cache=True, nogil=True, fastmath=True)
+@compiled(fastmath=True)
 def shifted_log_ratios(
     frames: Floats,
     components: Components,
@@ -161,7 +160,7 @@ def _variance_floor(frames: Floats) -> Floats:
     return _VARIANCE_FLOOR * frames.var(axis=0) + np.float32(1e-8)
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled()
 def _top(densities: Floats, components: Components, best: Floats) -> None:
     """Packs each density and its index into one ordered integer, so that maxima vectorise."""
     frames, size = densities.shape

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from vouchline.plugin import Arrays, Floats, NotConfigured
+from vouchline.plugin import Arrays, Floats, missing_extra
 
 CLIENT_TARGET, IMPOSTOR_TARGET = 0.99, 0.01
 
@@ -85,9 +85,7 @@ def _back_propagate(
     try:
         import torch
     except ImportError as error:
-        raise NotConfigured(
-            "enrolling with an MLP system needs torch: install vouchline[train]"
-        ) from error
+        raise missing_extra("enrolling with an MLP system", "train") from error
 
     layers = [torch.tensor(layer, dtype=torch.float32, requires_grad=True) for layer in start]
     weights, bias, output_weights, output_bias = layers

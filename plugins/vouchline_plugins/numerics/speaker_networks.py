@@ -20,13 +20,15 @@ class SpeakerNetwork:
     def __init__(self, background: Arrays, bands: int) -> None:
         if "onnx" not in background:
             raise NotConfigured("an embedding step needs an ONNX file as its model")
+        array = background["onnx"]  # the session keeps its bytes, so give it no second copy
+        model = array.base if isinstance(array.base, bytes) else array.tobytes()
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1
+        # Speech differs in length, so keeping buffers and plans costs memory and saves no time.
+        options.enable_cpu_mem_arena = options.enable_mem_pattern = False
         options.log_severity_level = 4  # what goes wrong is raised, so need not be printed too
         try:
-            self._session = onnxruntime.InferenceSession(
-                background["onnx"].tobytes(), options, ["CPUExecutionProvider"]
-            )
+            self._session = onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
         except Exception as error:  # onnxruntime's errors have no common base
             raise NotConfigured(f"the embedding model is not usable ONNX: {error}") from error
         inputs = self._session.get_inputs()

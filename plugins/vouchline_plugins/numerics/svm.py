@@ -1,10 +1,9 @@
 """A linear support vector machine, for a few hundred long vectors."""
 
-import numba
 import numpy as np
 from numpy.typing import NDArray
 
-from vouchline.plugin import Floats
+from vouchline.plugin import Floats, compiled
 
 TOLERANCE = 1e-4
 MAX_PASSES = 1000
@@ -21,7 +20,7 @@ def linear_svm(vectors: Floats, positive: NDArray[np.bool_], cost: float) -> tup
     return signed.astype(np.float32) @ vectors, float(signed.sum())
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled()
 def _dual_coordinate_descent(gram: NDArray[np.float64], cost: float) -> NDArray[np.float64]:
     multipliers = np.zeros(len(gram))
     gradient = -np.ones(len(gram))

@@ -3,10 +3,9 @@
 from dataclasses import dataclass
 from typing import Literal
 
-import numba
 import numpy as np
 
-from vouchline.plugin import HOP_MS, Arrays, Floats, Speech, Unscorable
+from vouchline.plugin import HOP_MS, Arrays, Floats, Speech, Unscorable, compiled
 
 _RASTA_POLE = 0.94
 
@@ -40,7 +39,7 @@ def speech_frames(features: Floats, speech: Speech, settings: TrajectorySettings
     return {"frames": frames, "ms": (kept * HOP_MS).astype(np.int32)}
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled()
 def deltas(features: Floats) -> Floats:
     """The least-squares slope over five frames, with the first and last frames repeated."""
     slopes, last = np.empty(features.shape, np.float32), len(features) - 1
@@ -57,7 +56,7 @@ def rasta(features: Floats) -> Floats:
     return _leaky_sum(deltas(features), _RASTA_POLE)
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled()
 def _standardise(frames: Floats, variance: bool) -> None:
     count, dims = frames.shape
     means, scales = np.zeros(dims), np.zeros(dims)
@@ -74,7 +73,7 @@ def _standardise(frames: Floats, variance: bool) -> None:
             frames[frame, dim] = (frames[frame, dim] - means[dim]) * scales[dim]
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled()
 def _leaky_sum(rows: Floats, pole: float) -> Floats:
     for frame in range(1, len(rows)):
         for dim in range(rows.shape[1]):

@@ -3,11 +3,10 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-import numba
 import numpy as np
 from numpy.typing import NDArray
 
-from vouchline.plugin import Floats
+from vouchline.plugin import Floats, compiled
 
 Indices = NDArray[np.intp]
 NEVER = -np.inf
@@ -92,7 +91,7 @@ def _search(emissions: Floats, graph: Graph, *, trace: bool) -> tuple[float, Ind
     )
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled()
 def _viterbi(
     emissions: Floats,
     columns: NDArray[np.uintp],

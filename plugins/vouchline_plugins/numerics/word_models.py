@@ -6,11 +6,11 @@ the augmented copies which directions say nothing about the words.
 
 from dataclasses import dataclass
 
-import numba
 import numpy as np
+from numpy.typing import NDArray
 
-from vouchline.plugin import Floats
-from vouchline_plugins.numerics.gmm import statistics
+from vouchline.plugin import Floats, compiled
+from vouchline_plugins.numerics.state_statistics import StateMoments
 from vouchline_plugins.numerics.viterbi import NEVER, Indices, best_path, best_score
 from vouchline_plugins.numerics.word_graphs import loop_graph, place_in_text, text_graph
 
@@ -63,7 +63,7 @@ class WordModels:
         return Alignment(graph.columns[path], places, (score - rival) / len(frames))
 
 
-@numba.njit(cache=True, nogil=True, fastmath=True)
+@compiled(fastmath=True)
 def _relative(products: Floats, squares: Floats) -> Floats:
     """Turn `(frames, columns)` products with the means into floored emissions, in place."""
     for frame in range(len(products)):
@@ -77,13 +77,10 @@ def _relative(products: Floats, squares: Floats) -> Floats:
     return products
 
 
-def state_sums(frames: Floats, columns: Indices, size: int) -> tuple[Floats, Floats]:
-    """How many `(frames, dims)` each state took, `(size,)`, and their sum, `(size, dims)`."""
-    return statistics(frames, columns[:, None], np.ones((len(frames), 1), np.float32), size)
-
-
-def shared_precision(residuals: Floats, added_variance: Floats | float = 0) -> Floats:
-    """The inverse covariance of `(frames, dims)` distances from the states' means."""
-    covariance = (residuals.T @ residuals).astype(np.float64) / len(residuals)
+def shared_precision(
+    moments: StateMoments, means: Floats, added_variance: NDArray[np.float64] | float = 0
+) -> Floats:
+    """The inverse covariance of the frames about their states' means."""
+    covariance = moments.scatter(means) / moments.frames
     covariance += np.diag(_SHRINKAGE * np.diag(covariance) + added_variance + 1e-6)
     return np.linalg.inv(covariance).astype(np.float32)

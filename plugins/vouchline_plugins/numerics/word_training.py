@@ -13,9 +13,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vouchline.plugin import HOP_MS, Floats
+from vouchline_plugins.numerics.state_statistics import StateMoments, state_sums
 from vouchline_plugins.numerics.viterbi import NEVER, Indices, best_path
 from vouchline_plugins.numerics.word_graphs import place_in_text, text_graph
-from vouchline_plugins.numerics.word_models import WordModels, shared_precision, state_sums
+from vouchline_plugins.numerics.word_models import WordModels, shared_precision
 
 _ROUNDS = 4
 """Re-alignments at each number of states."""
@@ -63,15 +64,12 @@ def estimate(
     recordings: Sequence[Recording], columns: Sequence[Indices], words: int, states: int
 ) -> WordModels:
     """The models that best fit aligned recordings."""
-    frames = np.concatenate([copy for r in recordings for copy in r.copies])
-    labels = np.concatenate(
-        [np.tile(own, len(r.copies)) for r, own in zip(recordings, columns, strict=True)]
-    )
-    counts, sums = state_sums(frames, labels, words * states + 1)
-    means = sums / (counts[:, None] + 1)
+    aligned = ((copy, own) for r, own in zip(recordings, columns, strict=True) for copy in r.copies)
+    moments = StateMoments.of(aligned, words * states + 1)
+    means = moments.sums / (moments.counts[:, None] + 1)
     repetitions = sum(len(r.text) for r in recordings) / words
-    doubt = _DOUBT / repetitions**2 * frames.var(axis=0)
-    return WordModels(means, shared_precision(frames - means[labels], doubt), states)
+    doubt = _DOUBT / repetitions**2 * moments.variance
+    return WordModels(means, shared_precision(moments, means, doubt), states)
 
 
 def held_out_margins(
@@ -129,9 +127,9 @@ def _realign(
     Recordings move one at a time, or two of them would only trade alignments.
     """
     size = words * states + 1
-    frames, labels = np.concatenate([r.frames for r in recordings]), np.concatenate(columns)
-    counts, sums = state_sums(frames, labels, size)
-    precision = shared_precision(frames - (sums / (counts[:, None] + 1))[labels])
+    moments = StateMoments.of(zip((r.frames for r in recordings), columns, strict=True), size)
+    counts, sums = moments.counts, moments.sums
+    precision = shared_precision(moments, sums / (counts[:, None] + 1))
     state = np.arange(size - 1) % states
     new_places, new_columns = [], []
     for recording, own in zip(recordings, columns, strict=True):

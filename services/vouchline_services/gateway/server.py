@@ -17,7 +17,8 @@ from vouchline_services.gateway.switchboard import Switchboard
 from vouchline_services.serving.grpc_server import GRACE_SECONDS, GrpcServer
 from vouchline_services.serving.guard import Guard
 from vouchline_services.serving.lifetime import stop_signal
-from vouchline_services.serving.warm_up import warm_gateway
+from vouchline_services.serving.memory import settle
+from vouchline_services.serving.warm_up import wait_for_store
 
 log = logging.getLogger(__name__)
 
@@ -27,8 +28,10 @@ OPEN_FILES = 10_000
 
 async def run_gateway(verifier: Verifier, wanted: Addresses) -> None:
     stop = stop_signal()
-    if not await warm_gateway(verifier, stop):
+    if not await wait_for_store(verifier.desk.store, stop):
         return
+    verifier.desk.pipeline.seam.connect()
+    settle()
     _leave_local_token(verifier)
     _allow_many_sockets()
     async with open_gateway(verifier, wanted) as bound:

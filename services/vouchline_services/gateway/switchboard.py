@@ -9,13 +9,11 @@ from prometheus_client import Gauge
 from vouchline import Verifier
 from vouchline.calls.announcer import Announcer
 from vouchline.calls.machine import Call
-from vouchline.calls.replay import fingerprint, is_replay
 from vouchline.calls.request import CallRequest
 from vouchline.errors import Unavailable, VouchlineError
 from vouchline.metrics import REGISTRY
 from vouchline.roles import Actor
 from vouchline.settings import Settings
-from vouchline.stages.arrays import from_pcm
 from vouchline.verifier import bookings
 from vouchline.verifier.bookings import Booking
 from vouchline.verifier.live import LiveCall
@@ -42,8 +40,6 @@ class Switchboard:
         self.guard = guard
         self.is_closing = False
         self._announcer = load_announcer(verifier.desk.settings)
-        spoken = fingerprint(from_pcm(self._announcer.clips["enrol"]))
-        is_replay(spoken, [spoken])  # compiled now, and not while the first caller waits
         self._sessions: dict[Session, asyncio.Task[None]] = {}
         self._adapting: dict[str, asyncio.Task[None]] = {}
 

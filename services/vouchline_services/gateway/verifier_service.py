@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 
 from vouchline import Verifier
+from vouchline.audio.pcm import to_pcm
 from vouchline.audio.reading import EncodedAudio, read_audio
 from vouchline.errors import InvalidInput
 from vouchline.inputs.utterances import PcmAudio
 from vouchline.roles import Role
-from vouchline.stages.arrays import to_pcm
 from vouchline.systems.library import is_recipe_file
 from vouchline.v1 import verifier_pb2 as api
 from vouchline_services.serving.grpc_server import Access, Call

@@ -9,11 +9,11 @@ from pathlib import Path
 from typing import Self
 
 from vouchline.audio.cutting import word_edges
+from vouchline.audio.pcm import from_pcm
 from vouchline.audio.spectrum import RATE
 from vouchline.errors import InvalidInput
 from vouchline.inputs.tables import Row
 from vouchline.inputs.utterances import Utterance, read_utterance
-from vouchline.stages.arrays import from_pcm
 
 
 @dataclass(frozen=True)

@@ -10,8 +10,8 @@ from typing import Any
 
 from aiohttp import WSMsgType
 
+from vouchline.audio.g711 import from_ulaw, to_ulaw
 from vouchline.audio.spectrum import RATE
-from vouchline.calls.formats import from_ulaw, to_ulaw
 from vouchline_services.gateway.web import twilio
 from vouchline_services.simulator.dialplan import BookedLine
 

@@ -1,10 +1,9 @@
 """Choosing the one channel that holds the caller. Channels are never mixed."""
 
 import numpy as np
-import scipy.fft
 
+from vouchline.audio.fourier import fast_size, rfft
 from vouchline.audio.spectrum import RATE, Floats, power_spectrum
-from vouchline.audio.speech import detect_speech
 from vouchline.errors import InvalidInput
 
 # Lower admits more lossy copies of one voice, and also more of a second voice beside it.
@@ -28,18 +27,20 @@ def only_voice(channels: Floats) -> Floats:
 
 
 def _has_speech(track: Floats) -> bool:
+    from vouchline.audio.speech import detect_speech  # a client need not load the compiler
+
     return not detect_speech(power_spectrum(track)).reason
 
 
 def _alike(first: Floats, second: Floats) -> bool:
     """Whether one is the other but for gain, polarity and the delay between two microphones."""
     first, second = first - first.mean(), second - second.mean()
-    size = scipy.fft.next_fast_len(_BLOCK_SAMPLES + _MAX_LAG_SAMPLES, real=True)
+    size = fast_size(_BLOCK_SAMPLES + _MAX_LAG_SAMPLES)
     cross_spectrum = np.zeros(size // 2 + 1, np.complex128)
     for start in range(0, len(first), _BLOCK_SAMPLES):
         block = slice(start, start + _BLOCK_SAMPLES)
-        left, right = scipy.fft.rfft(first[block], size), scipy.fft.rfft(second[block], size)
+        left, right = rfft(first[block], size), rfft(second[block], size)
         cross_spectrum += left * right.conj()
     lags = np.arange(-_MAX_LAG_SAMPLES, _MAX_LAG_SAMPLES + 1)
-    peak = np.abs(scipy.fft.irfft(cross_spectrum, size)[lags]).max()
+    peak = np.abs(np.fft.irfft(cross_spectrum, size)[lags]).max()
     return bool(peak >= _MIN_LIKENESS * np.linalg.norm(first) * np.linalg.norm(second))

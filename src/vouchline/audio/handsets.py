@@ -3,12 +3,11 @@
 import io
 
 import numpy as np
-import scipy.fft
 import soundfile
 from numpy.typing import NDArray
 
-from vouchline.audio.spectrum import RATE, Floats, power_spectrum
-from vouchline.plugin.data import Speech
+from vouchline.audio.fourier import fast_size, irfft, rfft
+from vouchline.audio.spectrum import RATE, Floats, Speech, power_spectrum
 
 Gain = NDArray[np.float64]
 
@@ -30,12 +29,12 @@ def transmit(
 ) -> Floats:
     """Pass `(samples,)` through a random channel. Without `noise`, a random hiss is used."""
     length = len(samples)
-    size = scipy.fft.next_fast_len(length + _ECHO_SAMPLES, real=True)
+    size = fast_size(length + _ECHO_SAMPLES)
     handset = _on_bins(_ripple(rng, 5.0) * _band(rng), size)
-    spectrum = scipy.fft.rfft(samples, size) * handset
+    spectrum = rfft(samples, size) * handset
     if rng.random() < 0.35:
-        spectrum *= scipy.fft.rfft(_room(rng), size)
-    voice = _unit_power(scipy.fft.irfft(spectrum, size)[:length])
+        spectrum *= rfft(_room(rng), size)
+    voice = _unit_power(irfft(spectrum, size)[:length])
     if rng.random() < 0.2:
         ceiling = rng.uniform(1.5, 5)
         voice = _unit_power(np.tanh(voice / ceiling))
@@ -46,7 +45,7 @@ def transmit(
         colour *= _on_bins((_GRID_HZ + 100) ** -rng.uniform(0, 1), size)
     if rng.random() < 0.6:  # noise from the room passes through the handset; the line's does not
         colour *= handset
-    noise = _unit_power(scipy.fft.irfft(scipy.fft.rfft(noise, size) * colour, size)[:length])
+    noise = _unit_power(irfft(rfft(noise, size) * colour, size)[:length])
 
     mixed = voice + 10 ** (-snr_db / 20) * noise
     return mixed * (rng.uniform(0.1, 0.9) / (np.abs(mixed).max() + 1e-9))
@@ -66,7 +65,7 @@ def _band(rng: np.random.Generator) -> Gain:
 
 
 def _on_bins(gain: Gain, fft_size: int) -> Floats:
-    return np.interp(scipy.fft.rfftfreq(fft_size, 1 / RATE), _GRID_HZ, gain).astype(np.float32)
+    return np.interp(np.fft.rfftfreq(fft_size, 1 / RATE), _GRID_HZ, gain).astype(np.float32)
 
 
 def _room(rng: np.random.Generator) -> Floats:

@@ -1,9 +1,9 @@
 """The one short-time spectrum that speech detection and the features share."""
 
+from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
-import scipy.fft
 from numpy.typing import NDArray
 
 Floats = NDArray[np.float32]
@@ -17,9 +17,22 @@ FFT_SIZE = 256
 BINS = FFT_SIZE // 2 + 1
 
 _WINDOW = np.zeros(FFT_SIZE, np.float32)
-_WINDOW[:FRAME_SAMPLES] = np.hanning(FRAME_SAMPLES + 2)[1:-1]
+_WINDOW[:FRAME_SAMPLES] = FFT_SIZE * np.hanning(FRAME_SAMPLES + 2)[1:-1]
+"""It undoes the transform's scaling beforehand, which spares `fourier.rfft`'s pass afterwards."""
 _BLOCK_FRAMES = 192
 """Transformed at once: bounds the memory, and keeps it in the processor's cache."""
+
+
+@dataclass(frozen=True)
+class Speech:
+    """One utterance, as a features plugin sees it."""
+
+    samples: Floats
+    """`(samples,)` at 8 kHz, full scale 1."""
+    power: Floats
+    """`(frames, 129)`: the power spectrum of 25 ms frames, one every 10 ms."""
+    active: NDArray[np.bool_]
+    """`(frames,)`: true where somebody speaks."""
 
 
 def power_spectrum(samples: Floats) -> Floats:
@@ -34,7 +47,7 @@ def power_spectrum(samples: Floats) -> Floats:
     power = np.empty((count, BINS), np.float32)
     for start in range(0, count, _BLOCK_FRAMES):
         block = slice(start, start + _BLOCK_FRAMES)
-        parts = scipy.fft.rfft(frames[block] * _WINDOW).view(np.float32)
+        parts = np.fft.rfft(frames[block] * _WINDOW, norm="forward").view(np.float32)
         parts *= parts
         np.add(parts[:, ::2], parts[:, 1::2], out=power[block])
     return power

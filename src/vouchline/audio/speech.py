@@ -6,11 +6,11 @@ matter. Tones are set aside first, so that however loud they are they cannot hid
 
 from dataclasses import dataclass
 
-import numba
 import numpy as np
 from numpy.typing import NDArray
 
 from vouchline.audio.spectrum import BINS, FFT_SIZE, HOP_MS, RATE, Floats
+from vouchline.compiling import compiled
 
 Mask = NDArray[np.bool_]
 
@@ -93,7 +93,7 @@ def detect_speech(power: Floats) -> Activity:
     return Activity(active, seconds, snr_db, reason)
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled()
 def widen(mask: Mask, frames: int) -> Mask:
     """True within `frames` of a true frame."""
     wide = np.zeros(len(mask), np.bool_)
@@ -106,7 +106,7 @@ def widen(mask: Mask, frames: int) -> Mask:
     return wide
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled()
 def _detect(power: Floats, filtered: Floats) -> tuple[Mask, int, float]:
     """The active frames, their number, and their level over the noise."""
     count = len(power)
@@ -137,7 +137,7 @@ def _detect(power: Floats, filtered: Floats) -> tuple[Mask, int, float]:
     return active, frames, 10 * np.log10(energy / frames) - noise_db
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled()
 def _levels_and_tones(power: Floats, filtered: Floats) -> tuple[Floats, Mask, Mask]:
     """Each frame's level; whether it holds one frequency; whether it is part of a signal.
 
@@ -172,7 +172,7 @@ def _levels_and_tones(power: Floats, filtered: Floats) -> tuple[Floats, Mask, Ma
     return level_db, pure, tones
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled()
 def _is_pure(spectrum: Floats, energy: np.float32) -> np.bool_:
     """One tone, or two close ones as in ringing and the busy signal."""
     bits = spectrum.view(np.int32)  # ordered as the powers are, and their maximum vectorises
@@ -186,7 +186,7 @@ def _is_pure(spectrum: Floats, energy: np.float32) -> np.bool_:
     return one > _TONE_SHARE * energy or pair > _PAIR_SHARE * energy
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled()
 def _is_voice(filtered: Floats, level_db: Floats, heard: Mask, pure: Mask, body_db: float) -> bool:
     """Whether the frames above `body_db` are neither beeps nor one unchanging sound."""
     body = _where(level_db, heard, body_db)
@@ -216,7 +216,7 @@ def _is_voice(filtered: Floats, level_db: Floats, heard: Mask, pure: Mask, body_
     return 0 < count <= 2 * unlike
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled()
 def _sustained_peak(level_db: Floats) -> float:
     """The highest level that lasts longer than a click."""
     peak = -np.inf
@@ -228,7 +228,7 @@ def _sustained_peak(level_db: Floats) -> float:
     return peak
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled()
 def _ranked(level_db: Floats, rank: int) -> float:
     """The level that `rank` others are under, by bisection: a sort compiles and runs slower."""
     low, high = _SILENCE_DB, 200.0
@@ -240,7 +240,7 @@ def _ranked(level_db: Floats, rank: int) -> float:
     return high
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled()
 def _above(level_db: Floats, threshold_db: float) -> Mask:
     mask = np.zeros(len(level_db), np.bool_)
     for frame in range(len(mask)):
@@ -248,7 +248,7 @@ def _above(level_db: Floats, threshold_db: float) -> Mask:
     return mask
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled()
 def _where(level_db: Floats, mask: Mask, threshold_db: float) -> Floats:
     """The masked levels above a threshold. Loops compile much faster than array expressions."""
     chosen, count = np.empty(len(mask), np.float32), 0
@@ -258,7 +258,7 @@ def _where(level_db: Floats, mask: Mask, threshold_db: float) -> Floats:
     return chosen[:count]
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled()
 def _runs(mask: Mask, length: int) -> Mask:
     """Keep the runs of at least `length` true frames."""
     kept = np.zeros(len(mask), np.bool_)

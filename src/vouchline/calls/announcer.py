@@ -5,11 +5,11 @@ from dataclasses import dataclass, field
 from importlib.resources.abc import Traversable
 from typing import Self
 
+from vouchline.audio.pcm import to_pcm
 from vouchline.audio.reading import EncodedAudio, read_audio
 from vouchline.audio.spectrum import RATE
 from vouchline.calls.events import Cue, Prompt
 from vouchline.errors import NotConfigured
-from vouchline.stages.arrays import to_pcm
 
 DIGITS = tuple("0123456789")
 MAX_CLIP_SECONDS = 20

@@ -1,14 +1,8 @@
-"""A line's audio, in chunks of any size, as mono 16-bit samples at 8 kHz; and back to mu-law."""
-
-import io
-from functools import cache
+"""A line's audio, in chunks of any size, as mono 16-bit samples at 8 kHz."""
 
 import numpy as np
-import soundfile
 import soxr
-from numpy.typing import NDArray
 
-from vouchline.audio.g711 import expand
 from vouchline.audio.reading import MAX_RATE
 from vouchline.audio.spectrum import RATE
 from vouchline.errors import InvalidInput
@@ -42,18 +36,3 @@ class LinearStream:
         if last:
             self._resampler.clear()
         return np.rint(resampled).clip(-32768, 32767).astype("<i2").tobytes()
-
-
-def from_ulaw(data: bytes) -> bytes:
-    return expand(data, "ULAW")
-
-
-def to_ulaw(pcm: bytes) -> bytes:
-    return _ulaw_codes().take(np.frombuffer(pcm, "<u2")).tobytes()
-
-
-@cache
-def _ulaw_codes() -> NDArray[np.uint8]:
-    codes, samples = io.BytesIO(), np.arange(1 << 16, dtype=np.uint16).view(np.int16)
-    soundfile.write(codes, samples, RATE, "ULAW", format="RAW")
-    return np.frombuffer(codes.getvalue(), np.uint8)

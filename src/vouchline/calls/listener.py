@@ -9,12 +9,12 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from vouchline.audio.pcm import from_pcm
 from vouchline.audio.spectrum import BINS, HOP_SAMPLES, RATE, Floats, power_spectrum
 from vouchline.audio.speech import MIN_SPEECH_SECONDS, Activity, detect_speech
 from vouchline.calls.announcer import Announcement
 from vouchline.calls.echo import echo_delay
 from vouchline.calls.tape import Tape
-from vouchline.stages.arrays import from_pcm
 
 PAUSE_SECONDS = 0.8
 """The silence that ends an answer. Shorter answers sooner, and cuts off more slow callers."""

@@ -8,14 +8,14 @@ of one utterance. No level, spectral envelope or phase is kept.
 
 from collections.abc import Sequence
 
-import numba
 import numpy as np
-import scipy.fft
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
+from vouchline.audio.fourier import rfft
 from vouchline.audio.spectrum import FRAME_SAMPLES, HOP_SAMPLES, Floats, power_spectrum
 from vouchline.audio.speech import detect_speech, widen
+from vouchline.compiling import compiled
 
 Codes = NDArray[np.uint64]
 
@@ -30,6 +30,8 @@ _LAG_FRAMES = 2
 _RANGE_DB = 30.0
 """Quieter frames are mostly the line's noise, and are left blank."""
 _KEPT_FRAMES = 3000
+_TRANSFORMED_FRAMES = 64
+"""At once: bounds the memory, and keeps it in the processor's cache."""
 _COMPARED_FRAMES = 1000
 _BLOCK_FRAMES = 7
 _STRETCH_BLOCKS = 4
@@ -50,8 +52,10 @@ def fingerprint(samples: Floats) -> bytes:
 
     margin = (len(_WINDOW) - FRAME_SAMPLES) // 2
     padded = np.pad(samples - samples.mean(), margin)
-    frames = sliding_window_view(padded, len(_WINDOW))[::HOP_SAMPLES][kept]
-    levels = np.log(np.abs(scipy.fft.rfft(frames * _WINDOW)[:, _BINS]) + 1e-9)
+    frames = sliding_window_view(padded, len(_WINDOW))[::HOP_SAMPLES]
+    blocks = np.array_split(kept, 1 + len(kept) // _TRANSFORMED_FRAMES)
+    magnitudes = [np.abs(rfft(frames[block] * _WINDOW)[:, _BINS]) for block in blocks]
+    levels = np.log(np.concatenate(magnitudes) + 1e-9)
     slopes = np.pad(np.diff(levels, axis=1), [(_LAG_FRAMES, _LAG_FRAMES), (0, 0)], "edge")
     earlier, later = slopes[: -2 * _LAG_FRAMES], slopes[2 * _LAG_FRAMES :]
     signs = 2 * slopes[_LAG_FRAMES:-_LAG_FRAMES] > earlier + later
@@ -76,7 +80,7 @@ def _codes(fingerprint: bytes) -> Codes:
     return np.frombuffer(fingerprint, np.uint64).reshape(-1, _BITS // 64)
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled()
 def _best_agreements(query: Codes, memory: Codes) -> list[float]:
     """For each stretch of `(frames, 2)`: the z-score of its best match in `(2, frames)`."""
     places = memory.shape[1] - _BLOCK_FRAMES + 1
@@ -106,7 +110,7 @@ def _best_agreements(query: Codes, memory: Codes) -> list[float]:
     return agreements
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled()
 def _add_errors(errors: NDArray[np.uint32], code: np.uint64, memory: Codes) -> None:
     """Count the differing bits, in the form that the compiler turns into one instruction."""
     twos, fours = np.uint64(0x5555555555555555), np.uint64(0x3333333333333333)

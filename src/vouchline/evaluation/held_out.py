@@ -15,14 +15,13 @@ import numpy as np
 
 from vouchline.audio.cutting import word_edges
 from vouchline.audio.handsets import degrade
-from vouchline.audio.spectrum import power_spectrum
+from vouchline.audio.pcm import from_pcm, to_pcm
+from vouchline.audio.spectrum import Speech, power_spectrum
 from vouchline.audio.speech import detect_speech
 from vouchline.errors import InvalidInput
 from vouchline.evaluation.outcomes import Examiner, Outcome
-from vouchline.evaluation.runs import Progress
 from vouchline.inputs.utterances import Utterance
-from vouchline.plugin.data import Speech
-from vouchline.stages.arrays import from_pcm, to_pcm
+from vouchline.progress import Progress
 from vouchline.stages.catalog import Catalog
 from vouchline.stages.seam import InProcess
 from vouchline.store import Store
@@ -101,7 +100,7 @@ def _true_outcomes(
         )
         drafts.held = {draft.voiceprint_id: derived.voiceprint}
         examiner = Examiner(desk)
-        examiner.stand_in(draft, derived.voiceprint.enrolled_seconds)
+        examiner.stand_in(draft)
         for whole in _calls(audio[index]):
             for call in _on_two_handsets(whole, rng):
                 outcomes += examiner.examine(call, speaker.name, [speaker.name])

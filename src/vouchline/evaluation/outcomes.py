@@ -74,12 +74,10 @@ class Examiner:
     def __init__(self, desk: Desk) -> None:
         self._desk = desk
         self._speakers: dict[str, Enrolled] = {}
-        self._enrolled_seconds: dict[str, float] = {}
 
-    def stand_in(self, speaker: Enrolled, enrolled_seconds: float) -> None:
+    def stand_in(self, speaker: Enrolled) -> None:
         """Use this voiceprint for the speaker's claims, rather than the store's."""
         self._speakers[speaker.name] = speaker
-        self._enrolled_seconds[speaker.name] = enrolled_seconds
 
     def examine_probe(self, probe: Probe) -> list[Outcome]:
         """An unreadable recording is an error here: it says nothing about a system."""
@@ -112,8 +110,7 @@ class Examiner:
             if scored.result.score is not None:
                 recipe = self._desk.store.systems.get(speaker.system_id).recipe
                 mode = recipe.mode(bool(utterance.words))
-                enrolled_seconds = self._enrolled_seconds[speaker.name]
-                quality = Quality(scored.result.speech_seconds, scored.snr_db, enrolled_seconds)
+                quality = Quality(scored.result.speech_seconds, scored.snr_db)
                 fused = recipe.fusion[mode].fuse(scored.step_scores)
                 evidence = Evidence(speaker.system_id, mode, fused, quality)
             outcomes.append(Outcome(scored.result, actual, condition, evidence))
@@ -121,6 +118,5 @@ class Examiner:
 
     def _speaker(self, name: str) -> Enrolled:
         if name not in self._speakers:
-            speaker = self._desk.speaker(name)
-            self.stand_in(speaker, self._desk.store.voiceprints.load(speaker.ref).enrolled_seconds)
+            self.stand_in(self._desk.speaker(name))
         return self._speakers[name]

@@ -3,7 +3,7 @@
 import random
 import time
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
@@ -11,13 +11,15 @@ from typing import Any, TypeVar
 from numpy.typing import NDArray
 
 from vouchline.audio.cutting import word_edges
+from vouchline.audio.pcm import from_pcm, to_pcm
 from vouchline.errors import InvalidInput, NotConfigured
 from vouchline.evaluation.datasets import Dataset, Fold, Probe
 from vouchline.evaluation.outcomes import Examiner, Outcome
 from vouchline.evaluation.temporary import temporary_verifier
 from vouchline.inputs.utterances import Utterance, read_utterance
+from vouchline.progress import Progress, quietly
 from vouchline.settings import Settings
-from vouchline.stages.arrays import from_pcm, to_pcm, unpack_all
+from vouchline.stages.arrays import unpack_all
 from vouchline.systems.recipe import Recipe
 from vouchline.verifier import Verifier
 
@@ -30,12 +32,6 @@ IDENTIFIED_RECORDINGS = 10
 WORD_COUNTS = (1, 2, 3, 5, 8, 12)
 
 T = TypeVar("T")
-Progress = Callable[[Sequence[Any], str], Iterator[Any]]
-"""Yields the items, showing how far the described work has come."""
-
-
-def quietly(items: Sequence[T], _: str) -> Iterator[T]:
-    return iter(items)
 
 
 @dataclass(frozen=True)

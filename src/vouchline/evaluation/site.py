@@ -9,7 +9,7 @@ from vouchline.evaluation import fitting
 from vouchline.evaluation.datasets import Probe
 from vouchline.evaluation.held_out import held_out_outcomes, learnt_impostors
 from vouchline.evaluation.outcomes import Examiner, Outcome
-from vouchline.evaluation.runs import Progress, quietly
+from vouchline.progress import Progress, quietly
 from vouchline.store.cohorts import MAX_MEMBERS, MIN_MEMBERS
 from vouchline.store.records import Enrolled
 from vouchline.systems.recipe import Mode

@@ -7,11 +7,11 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from vouchline.audio.pcm import to_pcm
 from vouchline.audio.plain_wav import plain_pcm
 from vouchline.audio.reading import MAX_SECONDS, AudioSource, EncodedAudio, read_audio, source_name
 from vouchline.errors import InvalidInput, LimitExceeded, RefusedUtterance
 from vouchline.inputs.text import parse_text
-from vouchline.stages.arrays import to_pcm
 
 MAX_ENROLMENT_SECONDS = 600
 MAX_ENROLMENT_UTTERANCES = 200

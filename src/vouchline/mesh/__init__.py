@@ -2,13 +2,13 @@
 
 from importlib.util import find_spec
 
-from vouchline.errors import NotConfigured
+from vouchline.errors import missing_extra
 from vouchline.settings import Settings
 from vouchline.stages.seam import Seam
 from vouchline.store import Store
 
 if not (find_spec("pika") and find_spec("redis")):
-    raise NotConfigured("a broker or a cache needs the `mesh` extra of vouchline")
+    raise missing_extra("a broker or a cache", "mesh")
 
 
 def open_seam(settings: Settings, store: Store) -> Seam:

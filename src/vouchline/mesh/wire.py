@@ -62,7 +62,4 @@ def failure_from(error: VouchlineError) -> Failure:
 
 
 def error_from(failure: Failure) -> VouchlineError:
-    error = error_for(failure.reason, failure.message)
-    if isinstance(error, RefusedUtterance):
-        error.index = failure.index
-    return error
+    return error_for(failure.reason, failure.message, failure.index)

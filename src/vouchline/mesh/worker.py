@@ -28,7 +28,6 @@ class Worker:
             load_plugin(TABLES[stage], plugin)
         self.name = f"{socket.gethostname()}:{os.getpid()}"
         self.stage = stage
-        self.is_selective = bool(plugins)
         self.plugins = sorted(set(plugins or installed(TABLES[stage])))
         self.catalog = Catalog(store.systems, open_cache(settings, store), settings.memory_cache_mb)
         self._store = store

@@ -1,9 +1,10 @@
 """The public plugin API: all that a plugin needs to import from vouchline."""
 
 from vouchline.audio.bands import NETWORK_BANDS, network_bands
-from vouchline.audio.spectrum import FRAME_MS, HOP_MS, RATE, Floats, mel_bank
-from vouchline.errors import NotConfigured, RefusedUtterance, Unscorable
-from vouchline.plugin.data import Arrays, Enrolment, Example, Speech
+from vouchline.audio.spectrum import FRAME_MS, HOP_MS, RATE, Floats, Speech, mel_bank
+from vouchline.compiling import compiled
+from vouchline.errors import NotConfigured, RefusedUtterance, Unscorable, missing_extra
+from vouchline.plugin.data import Arrays, Enrolment, Example
 from vouchline.plugin.kinds import (
     Classifier,
     Features,
@@ -30,6 +31,8 @@ __all__ = [
     "RefusedUtterance",
     "Speech",
     "Unscorable",
+    "compiled",
     "mel_bank",
+    "missing_extra",
     "network_bands",
 ]

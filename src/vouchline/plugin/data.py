@@ -4,7 +4,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
 from numpy.typing import NDArray
 
 from vouchline.audio.spectrum import Floats
@@ -16,18 +15,6 @@ Treat them as read-only. Frame-level outputs hold `frames`, `(frames, dims)`, an
 `(frames,)`: when each frame starts in the recording. A word alignment holds `bounds_ms`,
 `(words, 2)`: when each word of the text starts and ends.
 """
-
-
-@dataclass(frozen=True)
-class Speech:
-    """One utterance, as a features plugin sees it."""
-
-    samples: Floats
-    """`(samples,)` at 8 kHz, full scale 1."""
-    power: Floats
-    """`(frames, 129)`: the power spectrum of 25 ms frames, one every 10 ms."""
-    active: NDArray[np.bool_]
-    """`(frames,)`: true where somebody speaks."""
 
 
 @dataclass(frozen=True)

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, Generic, TypeVar
 
-from vouchline.audio.spectrum import Floats
-from vouchline.plugin.data import Arrays, Enrolment, Example, Speech
+from vouchline.audio.spectrum import Floats, Speech
+from vouchline.plugin.data import Arrays, Enrolment, Example
 
 SettingsT = TypeVar("SettingsT")
 

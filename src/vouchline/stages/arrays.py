@@ -1,14 +1,11 @@
-"""Arrays and samples, into messages and out again."""
+"""Arrays, into messages and out again."""
 
 from collections.abc import Mapping
 
 import numpy as np
 
-from vouchline.audio.spectrum import Floats
 from vouchline.plugin.data import Arrays
 from vouchline.v1 import voiceprint_pb2
-
-FULL_SCALE = 32768
 
 
 def pack(arrays: Arrays, message: voiceprint_pb2.Arrays) -> None:
@@ -31,14 +28,3 @@ def unpack(message: voiceprint_pb2.Arrays) -> Arrays:
 
 def unpack_all(messages: Mapping[str, voiceprint_pb2.Arrays]) -> dict[str, Arrays]:
     return {step: unpack(message) for step, message in messages.items()}
-
-
-def to_pcm(samples: Floats) -> bytes:
-    """16-bit samples. Every interface rounds here, once, so all give the same score."""
-    peak = max(1.0, float(np.abs(samples).max(initial=0)))
-    scaled = np.rint(samples * np.float32(FULL_SCALE / peak))
-    return np.minimum(scaled, FULL_SCALE - 1).astype("<i2").tobytes()
-
-
-def from_pcm(pcm: bytes) -> Floats:
-    return np.frombuffer(pcm, "<i2") * np.float32(1 / FULL_SCALE)

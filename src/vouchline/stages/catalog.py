@@ -52,7 +52,6 @@ class Plan:
 class LoadedVoiceprint:
     def __init__(self, message: Voiceprint) -> None:
         self.parts = unpack_all(message.parts)
-        self.enrolled_seconds = message.enrolled_seconds
         self.adapted_scores = tuple(message.adapted_scores)
         self.size = message.ByteSize()
         self._prepared: dict[str, Arrays] = {}

@@ -59,7 +59,7 @@ def own_threshold(common: float, adapted_scores: tuple[float, ...]) -> float:
 def _judge(job: Job, plan: Plan, claim: Claim, voiceprint: LoadedVoiceprint) -> None:
     take, result, recipe = job.takes[0], claim.result, plan.recipe
     mode, site = recipe.mode(bool(take.words)), job.site_calibration
-    quality = Quality(take.speech_seconds, take.snr_db, voiceprint.enrolled_seconds)
+    quality = Quality(take.speech_seconds, take.snr_db)
     calibration = _site_calibration(site) if site else recipe.fusion[mode].calibration
     score = recipe.fusion[mode].fuse(claim.scores)
     if calibration:
@@ -120,7 +120,6 @@ def _normalize(step: ReadyStep, claims: list[Claim], catalog: Catalog) -> None:
 
 def _enroll(job: Job, plan: Plan) -> None:
     takes = [take for take in job.takes if not (take.refusal or take.augmented)]
-    job.voiceprint.enrolled_seconds = sum(take.speech_seconds for take in takes if not take.speaker)
     for step in plan.steps:
         source = step.inputs[0]
         scored = [take for take in takes if source in take.scores]
@@ -141,7 +140,6 @@ def _complete_adaptation(job: Job, base: LoadedVoiceprint) -> None:
     for name, part in base.parts.items():
         if name not in job.voiceprint.parts:
             pack(part, job.voiceprint.parts[name])
-    job.voiceprint.enrolled_seconds = base.enrolled_seconds
     job.voiceprint.adapted_scores.extend([*base.adapted_scores, job.accepted_score])
 
 

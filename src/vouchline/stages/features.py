@@ -4,12 +4,12 @@ import hashlib
 
 import numpy as np
 
-from vouchline.audio.spectrum import power_spectrum
+from vouchline.audio.pcm import from_pcm
+from vouchline.audio.spectrum import Speech, power_spectrum
 from vouchline.audio.speech import detect_speech
 from vouchline.errors import RefusedUtterance, Unscorable
-from vouchline.plugin.data import Speech
 from vouchline.plugin.registry import blaming
-from vouchline.stages.arrays import from_pcm, pack
+from vouchline.stages.arrays import pack
 from vouchline.stages.catalog import Catalog, Plan
 from vouchline.v1.stages_pb2 import TASK_ENROLL, Job, Take
 

@@ -271,5 +271,6 @@ def _configure_sqlite(connection: sqlite3.Connection, _: object) -> None:
         wait=wait_random(0, 0.05),
         reraise=True,
     )(connection.execute, "PRAGMA journal_mode=WAL")
-    for pragma in ("synchronous=FULL", "foreign_keys=ON", "secure_delete=ON"):
+    # Each write empties the other connections' page caches, so large ones would only hold memory.
+    for pragma in ("synchronous=FULL", "foreign_keys=ON", "secure_delete=ON", "cache_size=-256"):
         connection.execute(f"PRAGMA {pragma}")

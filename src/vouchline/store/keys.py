@@ -13,7 +13,6 @@ from vouchline.store.generations import note_change
 from vouchline.store.pages import pages
 from vouchline.store.schema import keyring, speakers
 from vouchline.store.sealing import Key, KeyFile, new_secret
-from vouchline.store.sealing import write_key_file as write_key_file
 
 FILE_NAME = "key"
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from sqlalchemy import URL, Engine, create_engine, event, exc, make_url
 
-from vouchline.errors import NotConfigured
+from vouchline.errors import missing_extra
 from vouchline.inputs.urls import parsing_url
 from vouchline.settings import Settings
 
@@ -54,7 +54,7 @@ def postgresql_engine(url: URL) -> Engine:
             hide_parameters=True,
         )
     except ImportError as error:
-        raise NotConfigured("PostgreSQL needs the `mesh` extra of vouchline") from error
+        raise missing_extra("PostgreSQL", "mesh") from error
     event.listen(engine, "checkout", _replace_if_ended)
     return engine
 

@@ -102,7 +102,3 @@ class KeyFile:
     def _write(self, secrets: list[bytes], replace: bool) -> None:
         with private_file(self.path, replace=replace) as file:
             file.writelines(base64.b64encode(secret) + b"\n" for secret in secrets)
-
-
-def write_key_file(path: Path) -> None:
-    KeyFile(path).create()

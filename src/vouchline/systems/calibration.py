@@ -25,7 +25,6 @@ class Quality:
 
     speech_seconds: float
     snr_db: float
-    enrolled_seconds: float
 
 
 class Calibration(BaseModel):

@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from vouchline.errors import NotConfigured
+from vouchline.errors import NotConfigured, missing_extra
 
 _HUB_NAME = re.compile(
     r"(?P<repository>\w[\w.-]*/\w[\w.-]*)(@(?P<revision>\w[\w.-]*))?(/(?P<file>.+))?"
@@ -25,7 +25,7 @@ def fetch_model(name_or_path: str) -> Path:
     except NotConfigured:
         raise
     except ImportError as error:
-        raise NotConfigured("hub models need `pip install vouchline[strong]`") from error
+        raise missing_extra("a hub model", "strong") from error
     except Exception as error:  # the hub's client lets its HTTP library's errors through
         cause = str(error).strip().partition("\n")[0]
         raise NotConfigured(f"cannot fetch the model {name_or_path!r}: {cause}") from error

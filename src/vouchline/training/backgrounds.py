@@ -1,6 +1,6 @@
 """Fits a recipe's background models to a corpus, through each plugin's own `fit`."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import groupby, islice, zip_longest
@@ -17,13 +17,11 @@ from vouchline.inputs.text import parse_text
 from vouchline.plugin import Arrays, Enrolment, Example, Speech
 from vouchline.plugin.kinds import Plugin
 from vouchline.plugin.registry import blaming, load_plugin
+from vouchline.progress import Progress
 from vouchline.systems.assembly import assemble, settings_of
 from vouchline.systems.library import read_model
 from vouchline.systems.recipe import READS, Recipe, Step
 from vouchline.training.corpus import Segment, by_speaker_and_session, joined
-
-Progress = Callable[[Sequence[Any], str], Iterator[Any]]
-"""Yields the items, showing how far the described work has come."""
 
 _UTTERANCE_SECONDS = 3.0  # single words are joined up to this, to be normalised as a call is
 _UTTERANCES_PER_SPEAKER = 3  # so that the most talkative do not become the background

@@ -4,10 +4,10 @@ import zlib
 from collections.abc import Sequence
 
 import numpy as np
-import scipy.fft
 from numpy.typing import NDArray
 
 from vouchline.audio.bands import NETWORK_BANDS, network_bands
+from vouchline.audio.fourier import fast_size, irfft, rfft
 from vouchline.audio.handsets import through_gsm, transmit
 from vouchline.audio.spectrum import FRAME_SAMPLES, HOP_SAMPLES, Floats, power_spectrum
 from vouchline.training.corpus import Segment, by_speaker_and_session
@@ -69,10 +69,10 @@ class Crops:
         self, speaker: int, frames: int, rng: np.random.Generator, speed: float, moody: bool
     ) -> Floats:
         """`(frames, NETWORK_BANDS)` of one speaker through a random channel."""
-        length = 10 * scipy.fft.next_fast_len((frames * HOP_SAMPLES + FRAME_SAMPLES) // 10, True)
+        length = 10 * fast_size((frames * HOP_SAMPLES + FRAME_SAMPLES) // 10)
         samples = self._speech(speaker, round(length * speed), rng)
         if speed != 1:
-            samples = scipy.fft.irfft(scipy.fft.rfft(samples), length)
+            samples = irfft(rfft(samples), length)
         if rng.random() < 0.88:
             noise, snr_db = self._noise(length, rng)
             samples = transmit(samples, rng, snr_db, noise)

@@ -11,7 +11,7 @@ from torch.nn.functional import normalize
 from torch.optim.swa_utils import AveragedModel, get_ema_multi_avg_fn
 
 from vouchline.errors import InvalidInput
-from vouchline.training.backgrounds import Progress
+from vouchline.progress import Progress
 from vouchline.training.crops import Crops
 from vouchline.training.network import MarginLoss, Network
 from vouchline.training.schedule import Schedule

@@ -7,10 +7,11 @@ from pathlib import Path
 
 import tomli_w
 
-from vouchline.errors import InvalidInput, NotConfigured
+from vouchline.errors import InvalidInput, NotConfigured, missing_extra
+from vouchline.progress import Progress
 from vouchline.systems.library import OPERATORS_MODEL, read_recipe
 from vouchline.systems.recipe import READS, Recipe
-from vouchline.training.backgrounds import Progress, fit_backgrounds, learning_steps
+from vouchline.training.backgrounds import fit_backgrounds, learning_steps
 from vouchline.training.corpus import Segment, read_corpus, read_noises
 from vouchline.training.schedule import Schedule
 
@@ -104,7 +105,7 @@ def _require_torch(device: str) -> None:
         import onnx  # noqa: F401
         import torch
     except ImportError as error:
-        raise NotConfigured("training the network needs `pip install vouchline[train]`") from error
+        raise missing_extra("training the network", "train") from error
     if device == "cuda" and not torch.cuda.is_available():
         raise NotConfigured("torch finds no GPU here: use --device cpu, or install a CUDA build")
 

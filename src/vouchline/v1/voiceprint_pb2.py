@@ -24,7 +24,7 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1dvouchline/v1/voiceprint.proto\x12\x0cvouchline.v1\"3\n\x05\x41rray\x12\r\n\x05\x64type\x18\x01 \x01(\t\x12\r\n\x05shape\x18\x02 \x03(\x03\x12\x0c\n\x04\x64\x61ta\x18\x03 \x01(\x0c\"~\n\x06\x41rrays\x12\x30\n\x06\x61rrays\x18\x01 \x03(\x0b\x32 .vouchline.v1.Arrays.ArraysEntry\x1a\x42\n\x0b\x41rraysEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\"\n\x05value\x18\x02 \x01(\x0b\x32\x13.vouchline.v1.Array:\x02\x38\x01\"\xb6\x01\n\nVoiceprint\x12\x32\n\x05parts\x18\x01 \x03(\x0b\x32#.vouchline.v1.Voiceprint.PartsEntry\x12\x18\n\x10\x65nrolled_seconds\x18\x02 \x01(\x01\x12\x16\n\x0e\x61\x64\x61pted_scores\x18\x03 \x03(\x01\x1a\x42\n\nPartsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12#\n\x05value\x18\x02 \x01(\x0b\x32\x14.vouchline.v1.Arrays:\x02\x38\x01\":\n\x11VoiceprintSummary\x12\x12\n\nvocabulary\x18\x01 \x03(\t\x12\x11\n\tembedding\x18\x02 \x01(\x0c\"0\n\rVoiceprintRef\x12\n\n\x02id\x18\x01 \x01(\t\x12\x13\n\x0bwrapped_key\x18\x02 \x01(\x0c\",\n\rKeptUtterance\x12\x0c\n\x04\x66lac\x18\x01 \x01(\x0c\x12\r\n\x05words\x18\x02 \x03(\tb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1dvouchline/v1/voiceprint.proto\x12\x0cvouchline.v1\"3\n\x05\x41rray\x12\r\n\x05\x64type\x18\x01 \x01(\t\x12\r\n\x05shape\x18\x02 \x03(\x03\x12\x0c\n\x04\x64\x61ta\x18\x03 \x01(\x0c\"~\n\x06\x41rrays\x12\x30\n\x06\x61rrays\x18\x01 \x03(\x0b\x32 .vouchline.v1.Arrays.ArraysEntry\x1a\x42\n\x0b\x41rraysEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\"\n\x05value\x18\x02 \x01(\x0b\x32\x13.vouchline.v1.Array:\x02\x38\x01\"\xa2\x01\n\nVoiceprint\x12\x32\n\x05parts\x18\x01 \x03(\x0b\x32#.vouchline.v1.Voiceprint.PartsEntry\x12\x16\n\x0e\x61\x64\x61pted_scores\x18\x03 \x03(\x01\x1a\x42\n\nPartsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12#\n\x05value\x18\x02 \x01(\x0b\x32\x14.vouchline.v1.Arrays:\x02\x38\x01J\x04\x08\x02\x10\x03\":\n\x11VoiceprintSummary\x12\x12\n\nvocabulary\x18\x01 \x03(\t\x12\x11\n\tembedding\x18\x02 \x01(\x0c\"0\n\rVoiceprintRef\x12\n\n\x02id\x18\x01 \x01(\t\x12\x13\n\x0bwrapped_key\x18\x02 \x01(\x0c\",\n\rKeptUtterance\x12\x0c\n\x04\x66lac\x18\x01 \x01(\x0c\x12\r\n\x05words\x18\x02 \x03(\tb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -42,13 +42,13 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_ARRAYS_ARRAYSENTRY']._serialized_start=160
   _globals['_ARRAYS_ARRAYSENTRY']._serialized_end=226
   _globals['_VOICEPRINT']._serialized_start=229
-  _globals['_VOICEPRINT']._serialized_end=411
-  _globals['_VOICEPRINT_PARTSENTRY']._serialized_start=345
-  _globals['_VOICEPRINT_PARTSENTRY']._serialized_end=411
-  _globals['_VOICEPRINTSUMMARY']._serialized_start=413
-  _globals['_VOICEPRINTSUMMARY']._serialized_end=471
-  _globals['_VOICEPRINTREF']._serialized_start=473
-  _globals['_VOICEPRINTREF']._serialized_end=521
-  _globals['_KEPTUTTERANCE']._serialized_start=523
-  _globals['_KEPTUTTERANCE']._serialized_end=567
+  _globals['_VOICEPRINT']._serialized_end=391
+  _globals['_VOICEPRINT_PARTSENTRY']._serialized_start=319
+  _globals['_VOICEPRINT_PARTSENTRY']._serialized_end=385
+  _globals['_VOICEPRINTSUMMARY']._serialized_start=393
+  _globals['_VOICEPRINTSUMMARY']._serialized_end=451
+  _globals['_VOICEPRINTREF']._serialized_start=453
+  _globals['_VOICEPRINTREF']._serialized_end=501
+  _globals['_KEPTUTTERANCE']._serialized_start=503
+  _globals['_KEPTUTTERANCE']._serialized_end=547
 # @@protoc_insertion_point(module_scope)

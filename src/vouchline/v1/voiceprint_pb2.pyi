@@ -123,10 +123,7 @@ class Voiceprint(_message.Message):
         def WhichOneof(self, oneof_group: _Never) -> None: ...
 
     PARTS_FIELD_NUMBER: _builtins.int
-    ENROLLED_SECONDS_FIELD_NUMBER: _builtins.int
     ADAPTED_SCORES_FIELD_NUMBER: _builtins.int
-    enrolled_seconds: _builtins.float
-    """How much speech the enrolment held."""
     @_builtins.property
     def parts(self) -> _containers.MessageMap[_builtins.str, Global___Arrays]:
         """Each step's part, by the name of the step."""
@@ -139,12 +136,11 @@ class Voiceprint(_message.Message):
         self,
         *,
         parts: _abc.Mapping[_builtins.str, Global___Arrays] | None = ...,
-        enrolled_seconds: _builtins.float = ...,
         adapted_scores: _abc.Iterable[_builtins.float] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["adapted_scores", b"adapted_scores", "enrolled_seconds", b"enrolled_seconds", "parts", b"parts"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["adapted_scores", b"adapted_scores", "parts", b"parts"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -7,6 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from vouchline.audio.pcm import from_pcm
 from vouchline.errors import Forbidden, InvalidInput, LimitExceeded, Watchlisted
 from vouchline.inputs.speaker_ids import check_speaker_id
 from vouchline.inputs.utterances import (
@@ -17,7 +18,6 @@ from vouchline.inputs.utterances import (
     read_enrolment,
 )
 from vouchline.results import Speaker
-from vouchline.stages.arrays import from_pcm
 from vouchline.store.cohorts import MAX_MEMBERS, MIN_MEMBERS
 from vouchline.store.records import Derived, Provenance
 from vouchline.store.speakers import already_enrolled

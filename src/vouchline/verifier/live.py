@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from vouchline.audio.pcm import from_pcm
 from vouchline.calls.announcer import DIGITS
 from vouchline.calls.events import Event, Evidence, Outcome, Verdict
 from vouchline.calls.replay import fingerprint, is_replay
@@ -10,7 +11,6 @@ from vouchline.calls.work import Admit, Conclude, Derive, Judge, Open, Work
 from vouchline.errors import InvalidInput, NotConfigured, Unavailable
 from vouchline.inputs.utterances import PcmAudio, Utterance, read_enrolment
 from vouchline.results import Decision, Result
-from vouchline.stages.arrays import from_pcm
 from vouchline.store.records import Enrolled, new_id
 from vouchline.verifier import adaptation, bookings, enrolment
 from vouchline.verifier.desk import Desk

@@ -1,5 +1,6 @@
 """Builds the jobs that score, enrol and adapt, and sends them through the stages."""
 
+import copy
 import math
 import time
 from collections import defaultdict
@@ -188,7 +189,8 @@ class Pipeline:
         job = self._run(job, time.time() + self._settings.enroll_timeout_seconds)
         embedding = _embedding(job.voiceprint.parts, system.recipe.shortlist or "")
         summary = VoiceprintSummary(vocabulary=vocabulary, embedding=embedding)
-        return Derived(job.voiceprint, summary, system.id, cohort_id)
+        # A part of a message would keep all of the job's memory in use.
+        return Derived(copy.deepcopy(job.voiceprint), summary, system.id, cohort_id)
 
     def _run(self, job: Job, deadline: float, stages: Sequence[str] = tuple(STAGES)) -> Job:
         return self.seam.run(stages, job, deadline)

@@ -9,12 +9,12 @@ from urllib.parse import quote
 import numpy as np
 from numpy.typing import NDArray
 
+from vouchline.audio.pcm import to_pcm
 from vouchline.audio.reading import AudioSource, read_audio
 from vouchline.audio.segmenting import STEP_SAMPLES, Span, segment
 from vouchline.audio.spectrum import RATE
 from vouchline.errors import NotConfigured
 from vouchline.inputs.utterances import Utterance
-from vouchline.stages.arrays import to_pcm
 from vouchline.verifier.desk import Desk
 
 MAX_SECONDS = 2 * 3600

@@ -7,8 +7,9 @@ import json
 from aiohttp import web
 from pydantic import Base64Bytes, BaseModel, Field, ValidationError
 
+from vouchline.audio.g711 import from_ulaw, to_ulaw
 from vouchline.audio.spectrum import RATE
-from vouchline.calls.formats import LinearStream, from_ulaw, to_ulaw
+from vouchline.calls.formats import LinearStream
 from vouchline.errors import InvalidInput, Unauthenticated
 from vouchline.settings import Settings
 from vouchline_services.gateway.session import Input, Keys, Signal
