@@ -1,5 +1,7 @@
 """Fills a store with synthetic speakers, for timing only."""
 
+from itertools import cycle
+
 import numpy as np
 
 from vouchline.store.records import Derived, Provenance
@@ -33,3 +35,19 @@ def add_crowd(verifier, like, size):
                 voiceprint = whole if number < WHOLE else Voiceprint()
                 derived = Derived(voiceprint, summary, model.system_id, None)
                 store.speakers.add(f"synthetic-{number}", [], derived, Provenance("bench"))
+
+
+def add_copies(store, names, count):
+    """Whole speakers, each with their own key, audio and replay memory. Says whose copy each is."""
+    copies, originals = {}, []
+    for speaker in map(store.speakers.get, names):
+        voiceprint = store.voiceprints.load(speaker.ref)
+        derived = Derived(voiceprint, speaker.summary, speaker.system_id, None)
+        audio, heard = store.speakers.audio(speaker), store.fingerprints.heard(speaker)
+        originals.append((speaker, audio, derived, heard))
+    with store.database.writing():
+        for number, (speaker, audio, derived, heard) in zip(range(count), cycle(originals)):
+            copies[name := f"account {number}"] = speaker.name
+            store.speakers.add(name, audio, derived, speaker.provenance)
+            store.fingerprints.remember(store.speakers.get(name), heard, of_enrolment=True)
+    return copies

@@ -106,7 +106,7 @@ def _alike(trials: Trials) -> np.ndarray:
 
 
 def _qualities(trials: Trials) -> list[Quality]:
-    return [Quality(*each, 0) for each in zip(trials["seconds"], trials["snr_db"], strict=True)]
+    return [Quality(*each) for each in zip(trials["seconds"], trials["snr_db"], strict=True)]
 
 
 def _design(steps: Sequence[str], trials: Trials) -> np.ndarray:

@@ -15,24 +15,24 @@ import sys
 import tempfile
 import time
 from collections import defaultdict
-from itertools import cycle
 from pathlib import Path
 
 import psutil
 import uvloop
+from callers import memory_of
+from crowd import add_copies
 from peer import SPEECH, tests_of
 from threadpoolctl import threadpool_limits
 
 from vouchline import Verifier
 from vouchline.audio.cutting import word_edges
+from vouchline.audio.pcm import from_pcm
 from vouchline.batch import by_speaker
 from vouchline.calls.request import CallRequest
 from vouchline.inputs.tables import read_table
 from vouchline.inputs.utterances import read_utterance
 from vouchline.roles import Role
 from vouchline.settings import load_settings
-from vouchline.stages.arrays import from_pcm
-from vouchline.store.records import Derived
 from vouchline_services.gateway.metronome import Metronome
 from vouchline_services.simulator.caller import Caller, Habits, Report
 from vouchline_services.simulator.load import run_load, summarise
@@ -60,26 +60,6 @@ def enrol_people(verifier):
     return {name: people[name] for name in fluent[:PEOPLE]}
 
 
-def copy_people(store, people, count):
-    """Each copy has its own key, audio, voiceprint and replay memory."""
-    voices, originals = {}, []
-    for name in people:
-        speaker = store.speakers.get(name)
-        derived = Derived(
-            store.voiceprints.load(speaker.ref), speaker.summary, speaker.system_id, None
-        )
-        originals.append(
-            (speaker, store.speakers.audio(speaker), derived, store.fingerprints.heard(speaker))
-        )
-    with store.database.writing():
-        for number, (speaker, audio, derived, heard) in zip(range(count), cycle(originals)):
-            store.speakers.add(f"account {number}", audio, derived, speaker.provenance)
-            copy = store.speakers.get(f"account {number}")
-            store.fingerprints.remember(copy, heard, of_enrolment=True)
-            voices[f"account {number}"] = Voice(people[speaker.name])
-    return voices
-
-
 async def place_calls(arguments, address, token, voices):
     metronome = Metronome()
     async with switch(arguments.protocol, load_settings(token=token), address) as dial:
@@ -100,7 +80,9 @@ def main():
     threadpool_limits(1)
     with tempfile.TemporaryDirectory() as folder:
         with Verifier.open(folder) as verifier:
-            voices = copy_people(verifier.desk.store, enrol_people(verifier), arguments.calls)
+            people = enrol_people(verifier)
+            copies = add_copies(verifier.desk.store, people, arguments.calls)
+            voices = {copy: Voice(people[name]) for copy, name in copies.items()}
             token = verifier.desk.store.tokens.create("pbx", Role.SWITCH)
         with gateway(store=folder, log=subprocess.DEVNULL) as process:
             address = process.addresses["gRPC" if arguments.protocol == "grpc" else "HTTP"]
@@ -109,12 +91,12 @@ def main():
             before = sum(server.cpu_times()[:2]), time.process_time()
             outcomes = uvloop.run(place_calls(arguments, address, token, voices))
             cpu = sum(server.cpu_times()[:2]) - before[0], time.process_time() - before[1]
-            memory_mb = server.memory_info().rss >> 20
+            memory = memory_of(server)
     for name, value in summarise(outcomes).items():
         print(f"{name}: {value}")
     seconds = sum(each.seconds for each in outcomes if isinstance(each, Report))
     print(f"CPU ms per call-second: gateway {1000 * cpu[0] / seconds:.2f}, ", end="")
-    print(f"switch {1000 * cpu[1] / seconds:.2f}; the gateway's memory: {memory_mb} MB")
+    print(f"switch {1000 * cpu[1] / seconds:.2f}; the gateway's memory: {memory}")
 
 
 if __name__ == "__main__":

@@ -12,14 +12,13 @@ os.environ["VOUCHLINE_TEST_SERVERS"] = "local"  # so that their CPU time can be 
 
 import itertools
 import sys
-import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
-import psutil
-from peer import SPEECH, peer_cpu_seconds, tests_of
+from callers import Callers, cpu_ms_each, meter_of
+from peer import SPEECH, peer_cpu_seconds
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
@@ -27,67 +26,11 @@ from tests.meshes import Mesh
 from tests.servers import PostgreSQL, RabbitMQ, Redis
 from vouchline.batch import by_speaker
 from vouchline.inputs.tables import read_table
-from vouchline.inputs.utterances import read_utterance
 from vouchline.mesh.seam import OverRabbitMQ
 from vouchline.roles import Role
-from vouchline.v1 import verifier_pb2 as api
-from vouchline.v1.verifier_pb2_grpc import VerifierServiceStub
 
 SPEAKERS = 12
-IN_FLIGHT = 16
 SLOW_COPIES = 40
-
-
-class Callers:
-    """Sends `calls` tests to the gateway over gRPC, claiming each speaker in turn."""
-
-    def __init__(self, client, speakers):
-        self._verify, self.metadata = VerifierServiceStub(client.channel).Verify, client.metadata
-        requests = []
-        for speaker, test in zip(itertools.cycle(speakers), tests_of("calls")[::5]):
-            audio = api.Audio(pcm=read_utterance(test["audio"], None).pcm)
-            utterance = api.Utterance(audio=audio, text=test["text"])
-            requests.append(api.VerifyRequest(speaker=speaker, utterance=utterance))
-        self._requests = itertools.cycle(requests)
-
-    def send(self):
-        return self._verify.future(next(self._requests), 60, self.metadata)
-
-    def flat_out(self, count):
-        """Calls a second, with a fixed number in flight."""
-        room, calls, started = threading.Semaphore(IN_FLIGHT), [], time.perf_counter()
-        for _ in range(count):
-            room.acquire()
-            calls.append(self.send())
-            calls[-1].add_done_callback(lambda _: room.release())
-        for call in calls:
-            call.result()
-        return count / (time.perf_counter() - started)
-
-    def at_rate(self, per_second, seconds):
-        """Latencies in ms of Poisson arrivals, each counted from when it was due."""
-        gaps = np.random.default_rng(0).exponential(1 / per_second, round(per_second * seconds))
-        latencies, calls = [], []
-        for due in time.perf_counter() + np.cumsum(gaps):
-            time.sleep(max(0, due - time.perf_counter()))
-            calls.append(self.send())
-            calls[-1].add_done_callback(
-                lambda _, due=due: latencies.append(1000 * (time.perf_counter() - due))
-            )
-        for call in calls:
-            call.result()
-        return latencies
-
-
-def cpu_ms_each(meters, count, work):
-    """Each process's CPU time for one of the `count` things that `work` does."""
-    before = {name: meter() for name, meter in meters.items()}
-    work()
-    return {name: 1000 * (meter() - before[name]) / count for name, meter in meters.items()}
-
-
-def meter_of(process):
-    return lambda: sum(psutil.Process(process.pid).cpu_times()[:2])
 
 
 def cold_calls(mesh, callers, redis, speakers, rounds):

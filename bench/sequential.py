@@ -16,6 +16,7 @@ import numpy as np
 from peer import SPEECH
 from threadpoolctl import threadpool_limits
 
+from vouchline.audio.pcm import from_pcm
 from vouchline.audio.spectrum import power_spectrum
 from vouchline.audio.speech import detect_speech
 from vouchline.calls.announcer import DIGITS
@@ -27,7 +28,6 @@ from vouchline.evaluation.datasets import from_folder
 from vouchline.evaluation.temporary import temporary_verifier
 from vouchline.inputs.utterances import read_utterance
 from vouchline.settings import load_settings
-from vouchline.stages.arrays import from_pcm
 from vouchline.verifier.looks import take_look
 
 FEWEST_RECORDINGS = 3

@@ -16,17 +16,18 @@ from contextlib import ExitStack
 from itertools import cycle
 
 import numpy as np
-import psutil
-from mesh import Callers, cpu_ms_each, meter_of
+from callers import Callers, cpu_ms_each, memory_of, meter_of
+from crowd import add_copies
 from peer import SPEECH, peer_cpu_seconds
 
 from tests.processes import gateway, run_command
-from vouchline import Client
+from vouchline import Client, Verifier
 from vouchline.batch import by_speaker
 from vouchline.inputs.tables import read_table
 
 SOAK_MINUTES = 20
 SOAK_RATE = 20
+ACCOUNTS = 128  # who call in turn, so that the voiceprint cache is full and never has the next
 
 
 def throughput(server, callers):
@@ -40,7 +41,7 @@ def throughput(server, callers):
     print(f"The server, and its callers: {rate:.0f} calls a second, {rate / peer_rate:.2f} times")
     print(f"CPU in the server: {cost['server']:.2f} ms a call")
     print(f"At {rate / 2:.0f} calls a second: median {median:.0f} ms, p99 {p99:.0f} ms")
-    print(f"Memory: {memory(server)}")
+    print(f"Memory: {memory_of(server)}")
 
 
 def soak(server, callers, client, enrolments):
@@ -49,12 +50,7 @@ def soak(server, callers, client, enrolments):
         client.enroll(name, recordings, replace=True)
         callers.flat_out(100)
         callers.at_rate(SOAK_RATE, 60)
-        print(f"Minute {minute}: {memory(server)}", flush=True)
-
-
-def memory(server):
-    used = psutil.Process(server.pid).memory_info()
-    return f"{used.rss / 1e6:.0f} MB resident, of which {used.shared / 1e6:.0f} MB is libraries"
+        print(f"Minute {minute}: {memory_of(server)}", flush=True)
 
 
 def main(soaking):
@@ -68,7 +64,8 @@ def main(soaking):
         client = resources.enter_context(Client.connect(server.addresses["gRPC"], token))
         for name, recordings in enrolments.items():
             client.enroll(name, recordings)
-        callers = Callers(client, enrolments)
+        with Verifier.open(store) as verifier:
+            callers = Callers(client, add_copies(verifier.desk.store, enrolments, ACCOUNTS))
         if soaking:
             soak(server, callers, client, enrolments)
         else:

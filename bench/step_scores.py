@@ -6,11 +6,11 @@ from pathlib import Path
 import numpy as np
 
 from vouchline.audio.cutting import word_edges
+from vouchline.audio.pcm import from_pcm, to_pcm
 from vouchline.evaluation.datasets import Probe, from_folder
 from vouchline.evaluation.temporary import temporary_verifier
 from vouchline.inputs.utterances import Utterance, read_utterance
 from vouchline.settings import load_settings
-from vouchline.stages.arrays import from_pcm, to_pcm
 
 Trials = dict[str, np.ndarray]
 """Columns: one for each step, and `claimed`, `actual`, `short`, `seconds` and `snr_db`."""

@@ -22,8 +22,9 @@ from vouchline.evaluation import metrics
 from vouchline.evaluation.datasets import from_folder
 from vouchline.evaluation.fitting import calibration_tables, share_accepted
 from vouchline.evaluation.outcomes import Columns
-from vouchline.evaluation.runs import Run, quietly, run_system
+from vouchline.evaluation.runs import Run, run_system
 from vouchline.evaluation.summary import summarise
+from vouchline.progress import quietly
 from vouchline.settings import load_settings
 from vouchline.systems.calibration import Calibration, fit_calibration
 from vouchline.systems.library import installed_recipes, read_recipe

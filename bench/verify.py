@@ -12,7 +12,9 @@ import subprocess
 import sys
 import tempfile
 import time
+from contextlib import ExitStack
 
+import numpy as np
 from peer import SPEECH, peer_cpu_seconds, tests_of
 
 from vouchline import Verifier
@@ -51,7 +53,9 @@ def seconds_per_command(store, speaker, audio, text):
 
 def main(system="default"):
     tests = tests_of("calls")[::5]
-    with tempfile.TemporaryDirectory() as store, Verifier.open(store, system=system) as verifier:
+    with ExitStack() as resources:
+        store = resources.enter_context(tempfile.TemporaryDirectory())
+        verifier = resources.enter_context(Verifier.open(store, system=system))
         enrolments = enrol(verifier)
         speakers = list(verifier.desk.store.speakers.each())
         sizes = [verifier.desk.store.voiceprints.load(each.ref).ByteSize() for each in speakers]
@@ -60,15 +64,20 @@ def main(system="default"):
             for n, test in enumerate(tests)
         ]
         cpu_per_verification(verifier, trials)
+        cold = resources.enter_context(Verifier.open(store, memory_cache_mb=0.001))
+        cpu_per_verification(cold, trials)
         # Turn and turn about, so that a change in the machine's pace falls on both.
         rounds = [
-            (cpu_per_verification(verifier, trials), peer_cpu_seconds()) for _ in range(ROUNDS)
+            (*(cpu_per_verification(each, trials) for each in (verifier, cold)), peer_cpu_seconds())
+            for _ in range(ROUNDS)
         ]
         commands = [seconds_per_command(store, *trial) for trial in trials[:ROUNDS]]
-    ours, peers = map(statistics.median, zip(*rounds, strict=True))
-    ratios = sorted(peer / own for own, peer in rounds)
-    print(f"CPU per verification  {ours * 1000:.2f} ms; the peer {peers * 1000:.1f} ms")
-    print(f"The peer's over ours  {ratios[ROUNDS // 2]:.2f} ({ratios[0]:.2f} to {ratios[-1]:.2f})")
+    *ours, peers = np.array(rounds).T
+    print(f"The peer's CPU        {np.median(peers) * 1000:.1f} ms")
+    for label, own in zip(("Voiceprint in memory", "Read from the store"), ours, strict=True):
+        low, middle, high = np.percentile(peers / own, [0, 50, 100])
+        ratio = f"1/{middle:.2f} of the peer's ({low:.2f} to {high:.2f})"
+        print(f"{label:22}{np.median(own) * 1000:.2f} ms, {ratio}")
     print(f"Enrolment             {statistics.median(enrolments):.2f} s (median)")
     print(f"Voiceprint            {max(sizes) / 1000:.0f} KB (largest)")
     print(f"`vouchline verify`    {statistics.median(commands):.2f} s from start to exit")

@@ -40,7 +40,6 @@ from vouchline.verifier.tracking import track
 VOICES = ("george", "jackson", "lucas", "nicolas", "theo", "yweweler")
 INTERFACES = ("Python", "CLI", "gRPC", "mesh")
 ENOUGH_SECONDS = 1.0
-PATIENT = {"verify_timeout_seconds": 120}
 # A parent's view of its child's peak memory includes its own, so the command reports it.
 MEASURED_COMMAND = """
 import atexit, vouchline_services.cli
@@ -63,7 +62,7 @@ class Site:
         """Runs the CLI, and returns its peak memory in MB."""
         done = subprocess.run(
             [sys.executable, "-c", MEASURED_COMMAND, *map(str, arguments)],
-            env=environment(store=self.verifier.desk.settings.store, **PATIENT),
+            env=environment(store=self.verifier.desk.settings.store),
             capture_output=True,
             text=True,
         )
@@ -120,10 +119,10 @@ def show(seconds):
 
 def open_site(resources, folder):
     folder.mkdir()
-    verifier = resources.enter_context(Verifier.open(folder / "store", **PATIENT))
+    verifier = resources.enter_context(Verifier.open(folder / "store"))
     site = Site(folder, verifier, {"Python": verifier})
-    server = resources.enter_context(gateway(store=folder / "store", **PATIENT))
-    client = Client.connect(server.addresses["gRPC"], store=str(folder / "store"), **PATIENT)
+    server = resources.enter_context(gateway(store=folder / "store"))
+    client = Client.connect(server.addresses["gRPC"], store=str(folder / "store"))
     site.apis["gRPC"] = resources.enter_context(client)
     return site
 

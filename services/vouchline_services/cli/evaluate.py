@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from vouchline.errors import InvalidInput, NotConfigured
+from vouchline.errors import InvalidInput, missing_extra
 from vouchline_services.cli import session
 
 if TYPE_CHECKING:
@@ -48,7 +48,7 @@ def evaluate(
     from vouchline.systems.library import read_recipe
 
     if not quick and not (find_spec("jinja2") and find_spec("matplotlib")):
-        raise NotConfigured("the report needs the `report` extra: install it, or use --quick")
+        raise missing_extra("the report, which --quick leaves out,", "report")
     settings = session.settings(false_accept_rate=false_accept_rate)
     systems = list(dict.fromkeys(system or [settings.system]))
     for name in systems:

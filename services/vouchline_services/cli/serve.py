@@ -26,9 +26,9 @@ def serve(
     import uvloop
 
     from vouchline import Verifier
+    from vouchline.store import Store
     from vouchline_services.gateway.server import run_gateway
-    from vouchline_services.serving.memory import conserve_memory
-    from vouchline_services.serving.telemetry import start_telemetry
+    from vouchline_services.serving import memory, telemetry, warm_up
 
     settings = session.settings(
         store=store,
@@ -37,7 +37,15 @@ def serve(
         false_accept_rate=false_accept_rate,
         allow_plaintext=allow_plaintext,
     )
-    conserve_memory()
-    start_telemetry(settings, metrics)
+    memory.conserve_memory()
+    telemetry.start_logging()
+    with memory.restarting_after_first_start():
+        warm_up.rehearse_replays()
+        if not settings.broker:
+            warm_up.rehearse(settings, "decide")
+        if settings.store_folder:  # PostgreSQL may have to be waited for
+            with Store(settings) as opened:
+                opened.keys.check()
+    telemetry.serve_metrics(settings, metrics)
     with Verifier.from_settings(settings) as verifier:
         uvloop.run(run_gateway(verifier, addresses.Addresses(listen, http, audiosocket)))

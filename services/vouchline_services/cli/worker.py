@@ -25,14 +25,17 @@ def worker(
     from vouchline.mesh.routes import LANES
     from vouchline.mesh.worker import Worker
     from vouchline.store import Store
-    from vouchline_services.serving.memory import conserve_memory
-    from vouchline_services.serving.telemetry import start_telemetry
+    from vouchline_services.serving import memory, telemetry, warm_up
     from vouchline_services.worker.server import run_worker
 
     settings = session.settings(store=store, allow_plaintext=allow_plaintext)
     lanes = [LANES[lane]] if lane else list(LANES.values())
-    conserve_memory()
-    start_telemetry(settings, metrics)
+    memory.conserve_memory()
+    telemetry.start_logging()
+    if stage != "decide" and not plugin:  # `decide` has nothing compiled
+        with memory.restarting_after_first_start():
+            warm_up.rehearse(settings, stage)
     with Store(settings) as opened:
         hand = Worker(stage, plugin or (), settings, opened)
+        telemetry.serve_metrics(settings, metrics)
         asyncio.run(run_worker(hand, lanes, listen, settings, opened))

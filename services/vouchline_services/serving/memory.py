@@ -1,12 +1,23 @@
 """Keeps a long-lived process's memory near what it uses."""
 
 import ctypes
+import gc
+import logging
+import os
 import platform
+import sys
 import threading
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from numba.core.event import install_recorder
+
+log = logging.getLogger(__name__)
 
 M_ARENA_MAX = -8  # from malloc.h
 TRIM_SECONDS = 5
+RESTARTED = "_VOUCHLINE_RESTARTED"  # so that a cache that keeps nothing cannot cause a loop
 
 
 def conserve_memory() -> None:
@@ -19,6 +30,26 @@ def conserve_memory() -> None:
         libc = ctypes.CDLL(None)
         libc.mallopt(M_ARENA_MAX, 1)
         threading.Thread(target=_keep_trimming, args=[libc], daemon=True).start()
+
+
+@contextmanager
+def restarting_after_first_start() -> Iterator[None]:
+    """For a warm-up, before anything listens. The process keeps its id.
+
+    One that has compiled the loops, or migrated the store, stays far larger than one that found
+    that done.
+    """
+    with install_recorder("numba:compile") as compilations:
+        yield
+    if (compilations.buffer or "alembic" in sys.modules) and RESTARTED not in os.environ:
+        log.info("restarting, to give back the memory that a first start takes")
+        os.execve(sys.executable, sys.orig_argv, os.environ | {RESTARTED: "1"})
+
+
+def settle() -> None:
+    """Keep all that is loaded out of later garbage collections, which would pause calls."""
+    gc.collect()
+    gc.freeze()
 
 
 def _keep_trimming(libc: ctypes.CDLL) -> None:

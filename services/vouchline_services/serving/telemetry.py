@@ -30,8 +30,8 @@ class JsonLines(logging.Formatter):
         return json.dumps(entry, default=str)
 
 
-def start_telemetry(settings: Settings, metrics_address: str | None) -> None:
-    """Logs go to standard error. Metrics are on a free loopback port unless an address is given."""
+def start_logging() -> None:
+    """To standard error."""
     handler = logging.StreamHandler()
     handler.setFormatter(JsonLines())
     logging.basicConfig(level=logging.INFO, handlers=[handler])
@@ -40,10 +40,11 @@ def start_telemetry(settings: Settings, metrics_address: str | None) -> None:
     logging.captureWarnings(True)
     logging.getLogger("pika").setLevel(logging.CRITICAL)  # the link reports each failure, once
     logging.getLogger("alembic").setLevel(logging.WARNING)
-    _serve_metrics(settings, metrics_address or "127.0.0.1:0")
 
 
-def _serve_metrics(settings: Settings, address: str) -> None:
+def serve_metrics(settings: Settings, address: str | None) -> None:
+    """On a free loopback port, unless an address is given."""
+    address = address or "127.0.0.1:0"
     host, port = split_address(address)
     cert, key = settings.tls_cert, settings.tls_key
     if not (cert and key):

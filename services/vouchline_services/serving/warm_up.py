@@ -1,15 +1,16 @@
 """What a process does before it says that it is listening, so that no caller waits for it."""
 
 import asyncio
-import gc
 import logging
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import reduce
 from importlib.resources import files
 from pathlib import Path
 
-from vouchline import Verifier
+from vouchline.audio.pcm import from_pcm
 from vouchline.batch import by_speaker
+from vouchline.calls.replay import fingerprint, is_replay
 from vouchline.errors import Retryable, VouchlineError
 from vouchline.inputs.tables import read_table
 from vouchline.inputs.utterances import read_utterance
@@ -18,7 +19,7 @@ from vouchline.stages.catalog import Catalog
 from vouchline.stages.seam import STAGES
 from vouchline.store import Store
 from vouchline.systems.library import System, load_system
-from vouchline.v1.stages_pb2 import TASK_ENROLL, TASK_VERIFY, Claim, Job, Take
+from vouchline.v1.stages_pb2 import TASK_ADAPT, TASK_ENROLL, TASK_VERIFY, Claim, Job, Take
 from vouchline.v1.voiceprint_pb2 import Voiceprint, VoiceprintRef
 
 log = logging.getLogger(__name__)
@@ -42,23 +43,6 @@ async def wait_for_store(store: Store, stop: asyncio.Event) -> bool:
     return False
 
 
-async def warm_gateway(verifier: Verifier, stop: asyncio.Event) -> bool:
-    """False if the process is stopped first."""
-    desk = verifier.desk
-    if not await wait_for_store(desk.store, stop):
-        return False
-    desk.pipeline.seam.connect()
-    if not desk.settings.broker:
-        rehearse(desk.settings, "decide")
-    settle()
-    return True
-
-
-def settle() -> None:
-    """Keep all that is loaded out of later garbage collections, which would pause calls."""
-    gc.freeze()
-
-
 @dataclass
 class _Props:
     """Stands in for the store, which a rehearsal leaves alone."""
@@ -77,28 +61,35 @@ class _Props:
         return self.voiceprint
 
 
+def rehearse_replays() -> None:
+    spoken = fingerprint(from_pcm(_demo_takes()[0].pcm))
+    is_replay(spoken, [spoken])
+
+
 def rehearse(settings: Settings, last_stage: str) -> None:
-    """Enrol and verify a demo voice as far as that stage, which loads the compiled loops."""
+    """Enrol, verify and adapt a demo voice as far as that stage, which loads the compiled loops."""
     stages = list(STAGES)[: list(STAGES).index(last_stage) + 1]
     try:
         system, models = load_system(settings.system, settings.embedding_model)
         recipe = system.recipe.model_copy(update={"augment": 0})  # copies would only add time
-        props = _Props(replace(system, recipe=recipe), models)
-        catalog, takes = Catalog(props, props, settings.memory_cache_mb), _demo_takes()
-        enrolment = Job(task=TASK_ENROLL, takes=takes)
-        for stage in stages:
-            enrolment = STAGES[stage](enrolment, catalog)
-        props.voiceprint = enrolment.voiceprint
-        call = Job(task=TASK_VERIFY, takes=takes[:1], claims=[Claim()])
-        call.false_accept_rate = settings.false_accept_rate
-        for stage in stages:
-            call = STAGES[stage](call, catalog)
+        props, rate = _Props(replace(system, recipe=recipe), models), settings.false_accept_rate
+        catalog = Catalog(props, props, settings.memory_cache_mb)
+
+        def run(job: Job) -> Job:
+            return reduce(lambda job, stage: STAGES[stage](job, catalog), stages, job)
+
+        for mode in recipe.fusion:
+            takes = _demo_takes(with_text=mode == "text")
+            props.voiceprint = run(Job(task=TASK_ENROLL, takes=takes)).voiceprint
+            for task in (TASK_VERIFY, TASK_ADAPT):
+                claims = [Claim(voiceprint=VoiceprintRef(id=mode))]
+                run(Job(task=task, takes=takes[:1], claims=claims, false_accept_rate=rate))
     except VouchlineError as error:
         log.info("the first call may be slow, as the rehearsal stopped short: %s", error)
 
 
-def _demo_takes() -> list[Take]:
+def _demo_takes(with_text: bool = False) -> list[Take]:
     manifest = Path(str(files("vouchline_services") / "demo" / "enroll.csv"))
     rows = next(iter(by_speaker(read_table(manifest)).values()))
-    utterances = [read_utterance(row.audio, row.text) for row in rows]
+    utterances = [read_utterance(row.audio, row.text if with_text else None) for row in rows]
     return [Take(pcm=each.pcm, words=each.words, source=n) for n, each in enumerate(utterances)]

@@ -13,10 +13,11 @@ from vouchline.mesh.wire import Wire
 from vouchline.mesh.worker import Worker
 from vouchline.settings import Settings
 from vouchline.store import Store
-from vouchline_services.serving import warm_up
 from vouchline_services.serving.grpc_server import GrpcServer
 from vouchline_services.serving.guard import Guard
 from vouchline_services.serving.lifetime import stop_signal
+from vouchline_services.serving.memory import settle
+from vouchline_services.serving.warm_up import wait_for_store
 from vouchline_services.worker.stage_service import add_stage_service
 
 log = logging.getLogger(__name__)
@@ -30,14 +31,12 @@ async def run_worker(
     worker: Worker, lanes: Sequence[Lane], listen: str, settings: Settings, store: Store
 ) -> None:
     parameters, stop = broker_parameters(settings), stop_signal()
-    if not await warm_up.wait_for_store(store, stop):
+    if not await wait_for_store(store, stop):
         return
     wire, routes = Wire(store.keys), worker.routes_in_use()
     for route in routes:
         worker.prepare(route)
-    if worker.stage != "decide" and not worker.is_selective:  # `decide` has nothing compiled
-        warm_up.rehearse(settings, worker.stage)
-    warm_up.settle()
+    settle()
     sys.setswitchinterval(SWITCH_SECONDS)
     async with AsyncExitStack() as running:
         guard = Guard(store.tokens, settings)
