@@ -10,6 +10,7 @@ import soundfile
 
 from tests.processes import run_command
 from tests.voices import DEMO, ENROLMENTS, spoken
+from vouchline.systems.library import installed_recipes
 
 
 def write_csv(path, rows):
@@ -95,9 +96,16 @@ def test_texts_must_match_the_recordings(tmp_path):
 def test_systems_lists_the_built_in_and_the_added(tmp_path):
     (tmp_path / "mine.toml").write_text('extends = "vq"\naugment = 1')
     assert run_command("systems", "add", tmp_path / "mine.toml", store=tmp_path).returncode == 0
-    listed = json.loads(run_command("systems", "--json", store=tmp_path).stdout)
-    calibrated = {row["name"]: row["calibrated"] for row in listed}
-    assert (calibrated["default"], calibrated["mine"]) == (True, False)
+    done = run_command("systems", "--json", store=tmp_path)
+    calibrated = {row["name"]: row["calibrated"] for row in json.loads(done.stdout)}
+    assert (calibrated["default"], calibrated["mine"], done.stderr) == ("text, free", "", "")
+    assert "augment = 1" in run_command("systems", "show", "mine", store=tmp_path).stdout
+
+
+def test_an_installed_system_is_added_by_name_or_file_and_no_other_takes_its_name(tmp_path):
+    (tmp_path / "vq.toml").write_text('extends = "gmm-ubm"')
+    for system, code in (("vq", 0), (installed_recipes()["vq"], 0), (tmp_path / "vq.toml", 2)):
+        assert run_command("systems", "add", system, store=tmp_path).returncode == code
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,7 @@ import pytest
 from typer.testing import CliRunner
 
 from tests.voices import DEMO, ENROLMENTS
-from vouchline.errors import InvalidInput, NotFound
+from vouchline.errors import InvalidInput, NotConfigured, NotFound
 from vouchline_services.cli import app
 
 IDS = {
@@ -95,7 +95,12 @@ def test_a_system_that_needs_text_is_reported_and_the_others_are_measured(tmp_pa
 
 @pytest.mark.parametrize(
     ("arguments", "error"),
-    [([], InvalidInput), ([DEMO / "test.csv"], InvalidInput), ([DEMO, "--system", "x"], NotFound)],
+    [
+        ([], InvalidInput),
+        ([DEMO / "test.csv"], InvalidInput),
+        ([DEMO, "--system", "x"], NotFound),
+        ([DEMO, "--system", "default", "--system", "strong"], NotConfigured),
+    ],
 )
 def test_a_mistake_in_the_arguments_stops_it_before_any_work(tmp_path, arguments, error):
     with pytest.raises(error):

@@ -9,7 +9,7 @@ from vouchline.evaluation import fitting
 from vouchline.evaluation.outcomes import Evidence, Outcome
 from vouchline.results import Decision, Result
 from vouchline.systems.calibration import Calibration, Quality
-from vouchline.systems.library import read_recipe
+from vouchline.systems.library import load_system
 
 QUALITY = Quality(2, 20)
 
@@ -61,8 +61,11 @@ def test_thin_data_is_refused_with_what_it_lacks():
 
 
 def test_a_calibrated_recipe_loads_and_gives_the_true_ratio(tmp_path):
-    (tmp_path / "mine.toml").write_text(fitting.calibrated_recipe("gmm-hmm", gaussian_trials(40)))
-    calibration = read_recipe(str(tmp_path / "mine.toml")).fusion["text"].calibration
+    text = fitting.calibrated_recipe(
+        "gmm-hmm", load_system("gmm-hmm")[0].recipe, gaussian_trials(40)
+    )
+    (tmp_path / "mine.toml").write_text(text)
+    calibration = load_system(str(tmp_path / "mine.toml"))[0].recipe.fusion["text"].calibration
     assert [calibration.llr(s, QUALITY) for s in (1, 2, 3)] == pytest.approx([-4, 0, 4], abs=0.5)
 
 

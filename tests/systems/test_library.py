@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from vouchline.errors import InvalidInput, NotConfigured, NotFound
 from vouchline.systems.assembly import assemble
-from vouchline.systems.library import installed_recipes, load_system, read_recipe
+from vouchline.systems.library import installed_recipes, load_system, read_recipe, scoring_hash
 from vouchline.systems.recipe import Fusion, Recipe, Step
 
 SMALL = """
@@ -70,6 +70,22 @@ def test_a_system_s_id_follows_its_model_s_content(recipe, tmp_path):
         (tmp_path / "m.npz").write_bytes(content)
         ids.append(load_system(path)[0].id)
     assert ids[0] == ids[2] != ids[1]
+
+
+def test_a_calibration_is_refused_once_the_model_that_it_was_fitted_to_changes(recipe, tmp_path):
+    (tmp_path / "base.toml").write_text('extends = "small.toml"\nscore.codebook.model = "m.npz"')
+    (tmp_path / "m.npz").write_bytes(b"one")
+    fitted_to = scoring_hash(load_system(str(tmp_path / "base.toml"))[0].recipe)
+    path = recipe(
+        f'extends = "base.toml"\nfitted_to = "{fitted_to}"\n'
+        "fusion.free.calibration = { scale = 3.0, offset = 0.0 }"
+    )
+    assert load_system(path)[0].recipe.fusion["free"].calibration.scale == 3
+    (tmp_path / "varied.toml").write_text('extends = "mine.toml"\naugment = 1')
+    assert not load_system(str(tmp_path / "varied.toml"))[0].recipe.fusion["free"].calibration
+    (tmp_path / "m.npz").write_bytes(b"two")
+    with pytest.raises(NotConfigured, match="fitted to other steps or models"):
+        load_system(path)
 
 
 @pytest.mark.parametrize(

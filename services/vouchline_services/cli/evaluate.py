@@ -12,7 +12,7 @@ from vouchline_services.cli import session
 if TYPE_CHECKING:
     from vouchline.evaluation.comparison import Comparison
     from vouchline.evaluation.datasets import Dataset
-    from vouchline.evaluation.outcomes import Outcome
+    from vouchline.evaluation.runs import Run
 
 
 def evaluate(
@@ -45,14 +45,15 @@ def evaluate(
     """
     from vouchline.evaluation.comparison import as_json, compare_runs
     from vouchline.evaluation.runs import run_system
-    from vouchline.systems.library import read_recipe
+    from vouchline.systems.library import load_system
 
     if not quick and not (find_spec("jinja2") and find_spec("matplotlib")):
         raise missing_extra("the report, which --quick leaves out,", "report")
     settings = session.settings(false_accept_rate=false_accept_rate)
     systems = list(dict.fromkeys(system or [settings.system]))
     for name in systems:
-        read_recipe(name)  # a misspelt name should fail now, not after the others have run
+        # A misspelt name or a missing model should fail now, not after the others have run.
+        load_system(name, settings.embedding_model)
     datasets = _datasets(folders or [], enroll or [], trials or [], truth)
     out.mkdir(parents=True, exist_ok=True)
 
@@ -107,15 +108,17 @@ def _write_recipes(comparisons: Sequence["Comparison"], out: Path) -> bool:
     """One calibration serves all the datasets. True if every system could be given one."""
     from vouchline.evaluation.fitting import calibrated_recipe
 
-    pooled: dict[str, list[Outcome]] = defaultdict(list)
+    pooled: dict[str, list[Run]] = defaultdict(list)
     for comparison in comparisons:
         for run, _ in comparison.measured:
-            pooled[run.system] += run.outcomes
+            pooled[run.system].append(run)
     done = True
-    for system, outcomes in pooled.items():
+    for system, runs in pooled.items():
+        assert runs[0].recipe
+        outcomes = [outcome for run in runs for outcome in run.outcomes]
         try:
-            name = Path(system).name.removesuffix(".toml")
-            _write(out / f"{name}-calibrated.toml", calibrated_recipe(system, outcomes))
+            text = calibrated_recipe(system, runs[0].recipe, outcomes)
+            _write(out / f"{Path(system).name.removesuffix('.toml')}-calibrated.toml", text)
         except InvalidInput as error:
             session.complain(f"{system}: {error}")
             done = False

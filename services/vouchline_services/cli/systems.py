@@ -1,10 +1,13 @@
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from vouchline.errors import VouchlineError
+from vouchline.errors import AlreadyExists, NotFound, VouchlineError
 from vouchline_services.cli import session
+
+if TYPE_CHECKING:
+    from vouchline.systems.recipe import Recipe
 
 systems = typer.Typer(help="List the systems, or show or add one.", invoke_without_command=True)
 
@@ -13,14 +16,13 @@ systems = typer.Typer(help="List the systems, or show or add one.", invoke_witho
 def list_(context: typer.Context, json: session.Json = False) -> None:
     if context.invoked_subcommand:
         return
-    from vouchline.store import Store
     from vouchline.systems.library import installed_recipes, read_recipe
 
-    with Store(session.settings()) as store:
-        recipes = {name: kept.recipe for name, kept in store.systems.by_name().items()}
+    recipes = _stored_recipes()
     for name in installed_recipes():
         try:
-            recipes[name] = read_recipe(name)
+            if not name.startswith("_"):
+                recipes[name] = read_recipe(name)
         except VouchlineError as error:
             session.complain(f"Skipped {name}: {error}")
     rows = [
@@ -28,11 +30,12 @@ def list_(context: typer.Context, json: session.Json = False) -> None:
             "name": name,
             "speech": ", ".join(recipe.fusion),
             "cohort": recipe.cohort,
-            "calibrated": all(fusion.calibration for fusion in recipe.fusion.values()),
+            "calibrated": ", ".join(
+                mode for mode, each in recipe.fusion.items() if each.calibration
+            ),
             "description": recipe.description,
         }
         for name, recipe in sorted(recipes.items())
-        if not name.startswith("_")
     ]
     if json:
         session.print_json(rows)
@@ -47,21 +50,29 @@ def show(system: Annotated[str, typer.Argument(help="A name or a recipe file.")]
 
     from vouchline.systems.library import read_recipe
 
-    typer.echo(tomli_w.dumps(read_recipe(system).model_dump(exclude_defaults=True)), nl=False)
+    try:
+        recipe = read_recipe(system)
+    except NotFound:
+        if system not in (stored := _stored_recipes()):
+            raise
+        recipe = stored[system]
+    typer.echo(tomli_w.dumps(recipe.model_dump(exclude_defaults=True)), nl=False)
 
 
 @systems.command()
-def add(recipe: Annotated[Path, typer.Argument(help="A recipe file.")]) -> None:
-    """Keep a recipe and its models in the store, where servers find it by the file's name."""
-    from vouchline.errors import AlreadyExists
-    from vouchline.systems.library import installed_recipes
+def add(
+    system: Annotated[str, typer.Argument(help="A recipe file, or an installed name.")],
+) -> None:
+    """Keep a recipe and its models in the store, where every server finds it by its name."""
+    from vouchline.systems.library import installed_recipes, read_recipe
 
-    if recipe.stem in installed_recipes():
-        raise AlreadyExists(f"a built-in system is named {recipe.stem!r}: rename the file")
+    name = Path(system).stem
+    if name in installed_recipes() and read_recipe(name) != read_recipe(system):
+        raise AlreadyExists(f"another system named {name!r} is installed: rename the file")
     with session.open_verifier() as verifier:
-        system = verifier.desk.shelf.system(recipe)
-        verifier.desk.audit("system_add", system_id=system.id)
-    typer.echo(session.inert(f"Added {system.name}."))
+        added = verifier.desk.shelf.system(system)
+        verifier.desk.audit("system_add", system_id=added.id)
+    typer.echo(session.inert(f"Added {added.name}."))
 
 
 @systems.command()
@@ -77,3 +88,10 @@ def plugins() -> None:
             for name, point in sorted(installed(table).items())
         ),
     )
+
+
+def _stored_recipes() -> dict[str, "Recipe"]:
+    from vouchline.store import Store
+
+    with Store(session.settings()) as store:
+        return {name: kept.recipe for name, kept in store.systems.by_name().items()}

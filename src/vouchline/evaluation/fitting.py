@@ -18,8 +18,8 @@ from vouchline.systems.calibration import (
     Calibration,
     fit_calibration,
 )
-from vouchline.systems.library import is_recipe_file
-from vouchline.systems.recipe import Mode
+from vouchline.systems.library import is_recipe_file, scoring_hash
+from vouchline.systems.recipe import Mode, Recipe
 
 MIN_SPEAKERS = 10
 MIN_TRUE_TRIALS = 30
@@ -131,7 +131,7 @@ def share_accepted(calibration: Calibration, outcomes: Sequence[Outcome], rate: 
     return float(np.mean(_ratios(calibration, outcomes) >= calibration.threshold(rate)))
 
 
-def calibrated_recipe(system: str, outcomes: Iterable[Outcome]) -> str:
+def calibrated_recipe(system: str, pinned: Recipe, outcomes: Iterable[Outcome]) -> str:
     """The TOML of a recipe that extends `system` with a calibration for each mode in the trials."""
     fitted: dict[Mode, Calibration] = {}
     for (_, mode), group in by_system_and_mode(outcomes).items():
@@ -140,7 +140,9 @@ def calibrated_recipe(system: str, outcomes: Iterable[Outcome]) -> str:
     if not fitted:
         raise InvalidInput("no trial has a score")
     base = str(Path(system).resolve()) if is_recipe_file(system) else system
-    return tomli_w.dumps({"extends": base}) + calibration_tables(fitted)
+    return tomli_w.dumps({"extends": base, "fitted_to": scoring_hash(pinned)}) + calibration_tables(
+        fitted
+    )
 
 
 def calibration_tables(fitted: Mapping[Mode, Calibration]) -> str:

@@ -30,7 +30,7 @@ class Lane:
     @property
     def queue_arguments(self) -> dict[str, object]:
         return {
-            "x-queue-type": "classic",  # a quorum queue would write every voice to disk
+            "x-queue-type": "classic",  # a quorum queue would write every message to disk
             "x-max-length": self.max_waiting,
             "x-overflow": "reject-publish",
             "x-expires": 3600_000,  # ms, once no worker or gateway uses it

@@ -1,6 +1,7 @@
 """Finds recipes and their models on disk, and pins them together as a system."""
 
 import hashlib
+import json
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache
@@ -14,6 +15,8 @@ from vouchline.inputs.documents import read_toml, validated
 from vouchline.systems.recipe import READS, Recipe
 
 OPERATORS_MODEL = "$EMBEDDING_MODEL"
+
+_BESIDE_THE_SCORES = {"description", "fitted_to", "fusion", "prompt_check", "shortlist"}
 
 
 @dataclass(frozen=True)
@@ -65,8 +68,27 @@ def load_system(system: str, embedding_model: str | None = None) -> tuple[System
                 digest = content_hash(content)
                 models[digest] = content
                 steps[name] = step.model_copy(update={"model": digest})
+    if recipe.fitted_to not in (None, scoring_hash(recipe)):
+        raise NotConfigured(
+            f"the calibration in {system} was fitted to other steps or models than it now has, "
+            "so its thresholds would not hold: make it again with `vouchline evaluate --calibrate`"
+        )
     name = Path(system).stem if is_recipe_file(system) else system
     return System(name, recipe, content_hash((name + recipe.model_dump_json()).encode())), models
+
+
+def scoring_hash(pinned: Recipe) -> str:
+    """Of all in a pinned recipe that decides its fused scores."""
+    needed = pinned.steps_for(pinned.fusion, shortlist=False)
+    steps = {
+        name: [step.plugin, step.inputs, step.model, step.settings]
+        for table in READS
+        for name, step in pinned.table(table).items()
+        if name in needed
+    }
+    weights = {mode: fusion.terms for mode, fusion in pinned.fusion.items()}
+    facts = [pinned.augment, pinned.cohort, steps, weights]
+    return content_hash(json.dumps(facts, sort_keys=True, default=str).encode())[:16]
 
 
 @cache
@@ -95,10 +117,11 @@ def _read_extended(path: Path, extenders: tuple[Path, ...]) -> dict[str, Any]:
         return document
     base = _read_extended(_locate(str(document.pop("extends")), path.parent), (*extenders, path))
     reweighted = any("weights" in fusion for fusion in _subtables(document, "fusion"))
-    if reweighted or document.keys() - {"description", "fusion", "prompt_check", "shortlist"}:
+    if reweighted or document.keys() - _BESIDE_THE_SCORES:
         # The base's calibration describes the base's scores, and would be unsafe for others.
         for fusion in _subtables(base, "fusion"):
             fusion.pop("calibration", None)
+        base = {key: base[key] for key in base if key not in ("description", "fitted_to")}
     return _merge(base, document)
 
 

@@ -60,6 +60,8 @@ class Recipe(_Table):
     cohort: Literal["none", "impostors", "rivals"] = "none"
     shortlist: str | None = None
     """A score step whose part and whose input each hold an `embedding`, to be multiplied."""
+    fitted_to: str | None = Field(default=None, exclude=True)
+    """The `scoring_hash` of the steps and models that the calibration describes."""
     features: dict[str, Step]
     preprocess: dict[str, Step] = {}
     score: dict[str, Step]

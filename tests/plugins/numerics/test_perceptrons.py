@@ -28,5 +28,5 @@ def test_networks_trained_together_learn_opposite_exclusive_ors():
 
 def test_training_without_torch_says_what_to_install(monkeypatch):
     monkeypatch.setitem(sys.modules, "torch", None)
-    with pytest.raises(NotConfigured, match=r"vouchline\[train\]"):
+    with pytest.raises(NotConfigured, match=r"pip install.*\[train\]"):
         train([corners([[0, 0]], 0)], [corners([[1, 1]], 1)], Training())
