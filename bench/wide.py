@@ -121,7 +121,7 @@ def open_site(resources, folder):
     folder.mkdir()
     verifier = resources.enter_context(Verifier.open(folder / "store"))
     site = Site(folder, verifier, {"Python": verifier})
-    server = resources.enter_context(gateway(store=folder / "store"))
+    server = resources.enter_context(gateway(store=folder / "store", log=subprocess.DEVNULL))
     client = Client.connect(server.addresses["gRPC"], store=str(folder / "store"))
     site.apis["gRPC"] = resources.enter_context(client)
     return site
@@ -240,7 +240,7 @@ def start_up(site):
     site.time("start-up", "`--help`", cli=lambda: ["--help"])
     with ExitStack() as servers:
         store = site.verifier.desk.settings.store
-        serve = lambda _: servers.enter_context(gateway(store=store))  # noqa: E731
+        serve = lambda _: servers.enter_context(gateway(store=store, log=subprocess.DEVNULL))  # noqa: E731
         site.time("start-up", "`serve`", serve, only=["gRPC"])
 
 

@@ -42,8 +42,9 @@ def test_chunks_before_the_data_are_passed_over():
         wav(EVERY_LEVEL.reshape(-1, 2)),
         wav(EVERY_LEVEL)[:-2],
         wav(EVERY_LEVEL[:0]),
+        wav(np.zeros(600 * 8000 + 1, "<i2"), "ULAW"),
     ],
-    ids=["wideband", "24-bit", "stereo", "cut off", "empty"],
+    ids=["wideband", "24-bit", "stereo", "cut off", "empty", "too long"],
 )
 def test_anything_unusual_is_left_to_the_full_reader(data):
     assert plain_pcm(EncodedAudio(data)) is None

@@ -15,7 +15,7 @@ from numba.core.event import install_recorder
 
 log = logging.getLogger(__name__)
 
-M_ARENA_MAX = -8  # from malloc.h
+M_TRIM_THRESHOLD, M_MMAP_THRESHOLD, M_ARENA_MAX = -1, -3, -8  # from malloc.h
 TRIM_SECONDS = 5
 RESTARTED = "_VOUCHLINE_RESTARTED"  # so that a cache that keeps nothing cannot cause a loop
 
@@ -24,11 +24,15 @@ def conserve_memory() -> None:
     """Call it before any thread starts.
 
     glibc gives each thread a heap of its own, which stays as large as the largest enrolment that
-    the thread has worked on. Python's threads take turns anyway, so they can share one.
+    the thread has worked on. Python's threads take turns anyway, so they can share one. It is
+    trimmed by the clock: handed back at once, a long recording's buffers would be paged in anew at
+    every copy.
     """
     if platform.libc_ver()[0] == "glibc":
         libc = ctypes.CDLL(None)
         libc.mallopt(M_ARENA_MAX, 1)
+        libc.mallopt(M_MMAP_THRESHOLD, 32 << 20)  # the most that glibc allows
+        libc.mallopt(M_TRIM_THRESHOLD, 256 << 20)
         threading.Thread(target=_keep_trimming, args=[libc], daemon=True).start()
 
 

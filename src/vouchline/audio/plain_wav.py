@@ -1,4 +1,4 @@
-"""A short cut for what a switch records: a short, whole, mono 8 kHz WAV of PCM or G.711.
+"""A short cut for what a switch records: a whole, mono 8 kHz WAV of PCM or G.711.
 
 It gives the samples that `read_audio` would, in a fraction of the time. Whatever is at all
 unusual is left to `read_audio`, which also words every error.
@@ -9,10 +9,11 @@ import stat
 import struct
 
 from vouchline.audio.g711 import Law, expand
-from vouchline.audio.reading import AudioSource, EncodedAudio
+from vouchline.audio.reading import MAX_SECONDS, AudioSource, EncodedAudio
 from vouchline.audio.spectrum import RATE
 
-MAX_BYTES = 1 << 20
+_MAX_SAMPLES = round(MAX_SECONDS * RATE)
+MAX_BYTES = 2 * _MAX_SAMPLES + 4096
 _MAX_CHUNKS = 8
 _CHUNK = struct.Struct("<4sI")
 
@@ -31,9 +32,10 @@ def plain_pcm(source: AudioSource) -> bytes | None:
     if wav[:4] != b"RIFF" or wav[8:16] != b"WAVEfmt ":
         return None
     encoding, data = wav[20:36], _data_chunk(wav)
-    if data and encoding in _LAWS:
+    if encoding in _LAWS and 0 < len(data) <= _MAX_SAMPLES:
         return expand(data, _LAWS[encoding])
-    return data if data and encoding == _LINEAR and len(data) % 2 == 0 else None
+    is_whole = len(data) % 2 == 0 and 0 < len(data) <= 2 * _MAX_SAMPLES
+    return data if encoding == _LINEAR and is_whole else None
 
 
 def _contents(source: AudioSource) -> bytes:
