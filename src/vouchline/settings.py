@@ -29,7 +29,7 @@ class Settings(BaseSettings):
 
     verify_timeout_seconds: Positive = 10
     enroll_timeout_seconds: Positive = 120
-    memory_cache_mb: Positive = 5
+    memory_cache_mb: Positive = 32
 
     require_consent: bool = False
     retention_days: Positive = 3 * 365

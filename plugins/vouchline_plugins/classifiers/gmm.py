@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from vouchline.plugin import Arrays, Classifier, Enrolment, Example, Floats, NotConfigured
+from vouchline.plugin import Arrays, Classifier, Enrolment, Example, Floats
 from vouchline_plugins.numerics.gmm import (
     Mixture,
     map_means,
@@ -43,10 +43,7 @@ class Gmm(Classifier[GmmSettings]):
 
     def __init__(self, settings: GmmSettings, background: Arrays) -> None:
         super().__init__(settings, background)
-        if "means" not in background:
-            raise NotConfigured("the gmm step needs the same model as its ubm step")
-        self._mixture = Mixture(background["weights"], background["means"], background["variances"])
-        self._scales = self._mixture.variances**-0.5
+        self._mixture = Mixture.from_model(background)
 
     def enroll(self, enrolment: Enrolment) -> Arrays:
         counts, sums = self._statistics(enrolment.examples)
@@ -62,7 +59,7 @@ class Gmm(Classifier[GmmSettings]):
 
     def adapt(self, examples: Sequence[Example], part: Arrays) -> Arrays:
         counts, sums = self._statistics(examples)
-        means = self._mixture.means + part["shifts"] / self._scales
+        means: Floats = self._mixture.means + part["shifts"] / self._mixture.scales
         inertia = part["counts"] + np.float32(self.settings.relevance)
         return self._part(step_towards(means, counts, sums, inertia), part["counts"] + counts)
 
@@ -73,7 +70,7 @@ class Gmm(Classifier[GmmSettings]):
             top["components"],
             top["posteriors"],
             self._mixture.means,
-            self._scales,
+            self._mixture.scales,
             part["shifts"],
         )
         if self.settings.worst_frame is not None:
@@ -95,8 +92,8 @@ class Gmm(Classifier[GmmSettings]):
             np.concatenate([example.frames for example in examples]),
             np.concatenate([example.inputs[0]["components"] for example in examples]),
             np.concatenate([e.inputs[0]["posteriors"] * e.weight for e in examples]),
-            len(self._scales),
+            len(self._mixture.weights),
         )
 
     def _part(self, means: Floats, counts: Floats) -> Arrays:
-        return {"shifts": (means - self._mixture.means) * self._scales, "counts": counts}
+        return {"shifts": (means - self._mixture.means) * self._mixture.scales, "counts": counts}

@@ -6,7 +6,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from vouchline.plugin import Arrays, Classifier, Enrolment, Example, Floats, NotConfigured
+from vouchline.plugin import Arrays, Classifier, Enrolment, Example, Floats
 from vouchline_plugins.numerics.gmm import Mixture, map_means, statistics
 from vouchline_plugins.numerics.svm import linear_svm
 
@@ -39,10 +39,7 @@ class SupervectorSvm(Classifier[SupervectorSvmSettings]):
 
     def __init__(self, settings: SupervectorSvmSettings, background: Arrays) -> None:
         super().__init__(settings, background)
-        if "means" not in background:
-            raise NotConfigured("the supervector SVM needs the same model as its ubm step")
-        self._mixture = Mixture(background["weights"], background["means"], background["variances"])
-        self._scales = self._mixture.variances**-0.5
+        self._mixture = Mixture.from_model(background)
 
     def enroll(self, enrolment: Enrolment) -> Arrays:
         own, others = self._pieces(enrolment.examples), self._pieces(enrolment.impostors)
@@ -66,8 +63,11 @@ class SupervectorSvm(Classifier[SupervectorSvmSettings]):
         """How far each mean moves, in its own deviations, scaled to length 1 in all."""
         mixture = self._mixture
         counts, sums = statistics(
-            top["frames"][span], top["components"][span], top["posteriors"][span], len(self._scales)
+            top["frames"][span],
+            top["components"][span],
+            top["posteriors"][span],
+            len(self._mixture.weights),
         )
         means = map_means(mixture, counts, sums, self.settings.relevance)
-        shifts = ((means - mixture.means) * self._scales).ravel()
+        shifts = ((means - mixture.means) * self._mixture.scales).ravel()
         return shifts / np.linalg.norm(shifts)

@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from vouchline.plugin import Floats, compiled
+from vouchline.plugin import Arrays, Floats, NotConfigured, compiled
 from vouchline_plugins.numerics.kmeans import lbg, nearest
 
 Components = NDArray[np.uint16]
@@ -33,6 +33,20 @@ class Mixture:
     weights: Floats
     means: Floats
     variances: Floats
+
+    @classmethod
+    def from_model(cls, background: Arrays) -> Self:
+        if "means" not in background:
+            raise NotConfigured(
+                "a ubm step needs a model, which `vouchline train` makes, and a step that reads it "
+                "names the same one"
+            )
+        return cls(background["weights"], background["means"], background["variances"])
+
+    @cached_property
+    def scales(self) -> Floats:
+        """The inverse deviations."""
+        return self.variances**-0.5
 
     def log_densities(self, frames: Floats) -> Floats:
         """`(frames, components)`: the log of each component's weighted density."""

@@ -31,14 +31,6 @@ class Graph:
     jump_weights: Floats = field(default_factory=lambda: np.zeros(0, np.float32))
 
 
-def left_to_right(columns: Indices, stay: Floats, leave: Floats) -> Graph:
-    """Visit every state in turn. `stay` and `leave` are `(states,)`; the last `leave` is unused."""
-    start, end, enter = np.full((3, len(columns)), NEVER, np.float32)
-    start[0] = end[-1] = 0
-    enter[1:] = leave[:-1]
-    return Graph(columns, stay.astype(np.float32), enter, start, end)
-
-
 def with_durations(columns: Indices, durations: Floats) -> Graph:
     """Visit every state in turn, where `durations[s, d]` weighs staying in `s` for `d + 1` frames.
 

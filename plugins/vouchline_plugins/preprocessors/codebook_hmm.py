@@ -6,7 +6,7 @@ from typing import Literal
 
 import numpy as np
 
-from vouchline.plugin import Arrays, Enrolment, Example, Floats, NotConfigured
+from vouchline.plugin import Arrays, Enrolment, Example, Floats
 from vouchline_plugins.numerics.gmm import Mixture
 from vouchline_plugins.numerics.viterbi import Indices, best_path, with_durations
 from vouchline_plugins.tokens import PerWord, cut_words
@@ -46,11 +46,7 @@ class CodebookHmm(PerWord[CodebookHmmSettings]):
 
     def __init__(self, settings: CodebookHmmSettings, background: Arrays) -> None:
         super().__init__(settings, background)
-        if "means" not in background:
-            raise NotConfigured("a codebook HMM needs the same model as its ubm step")
-        self._codebook = Mixture(
-            background["weights"], background["means"], background["variances"]
-        )
+        self._codebook = Mixture.from_model(background)
 
     def cut(self, example: Example) -> Sequence[Arrays]:
         """Each token has a frame for every state, by repeating frames if need be."""

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from vouchline.plugin import Arrays, Example, NotConfigured, Preprocessor
+from vouchline.plugin import Arrays, Example, Preprocessor
 from vouchline_plugins.numerics.gmm import Mixture, fit_mixture, softmax
 
 _TRAINING_FRAMES_PER_COMPONENT = 2000
@@ -30,9 +30,7 @@ class Ubm(Preprocessor[UbmSettings]):
 
     def __init__(self, settings: UbmSettings, background: Arrays) -> None:
         super().__init__(settings, background)
-        if "means" not in background:
-            raise NotConfigured("the ubm step needs a model: run `vouchline train`")
-        self._mixture = Mixture(background["weights"], background["means"], background["variances"])
+        self._mixture = Mixture.from_model(background)
 
     @classmethod
     def fit(cls, settings: UbmSettings, corpus: Sequence[Example]) -> Arrays:

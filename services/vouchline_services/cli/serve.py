@@ -37,7 +37,7 @@ def serve(
         false_accept_rate=false_accept_rate,
         allow_plaintext=allow_plaintext,
     )
-    memory.conserve_memory()
+    settings = memory.conserve_memory(settings)
     telemetry.start_logging()
     with memory.restarting_after_first_start():
         warm_up.rehearse_replays()

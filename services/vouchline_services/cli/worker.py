@@ -30,7 +30,7 @@ def worker(
 
     settings = session.settings(store=store, allow_plaintext=allow_plaintext)
     lanes = [LANES[lane]] if lane else list(LANES.values())
-    memory.conserve_memory()
+    settings = memory.conserve_memory(settings)
     telemetry.start_logging()
     if stage != "decide" and not plugin:  # `decide` has nothing compiled
         with memory.restarting_after_first_start():

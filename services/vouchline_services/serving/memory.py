@@ -13,15 +13,18 @@ from contextlib import contextmanager
 
 from numba.core.event import install_recorder
 
+from vouchline.settings import Settings
+
 log = logging.getLogger(__name__)
 
 M_TRIM_THRESHOLD, M_MMAP_THRESHOLD, M_ARENA_MAX = -1, -3, -8  # from malloc.h
 TRIM_SECONDS = 5
+SERVING_CACHE_MB = 5  # callers seldom ring twice in five minutes, and a miss costs 0.3 ms
 RESTARTED = "_VOUCHLINE_RESTARTED"  # so that a cache that keeps nothing cannot cause a loop
 
 
-def conserve_memory() -> None:
-    """Call it before any thread starts.
+def conserve_memory(settings: Settings) -> Settings:
+    """Call it before any thread starts. Returns the settings to serve with.
 
     glibc gives each thread a heap of its own, which stays as large as the largest enrolment that
     the thread has worked on. Python's threads take turns anyway, so they can share one. It is
@@ -34,6 +37,9 @@ def conserve_memory() -> None:
         libc.mallopt(M_MMAP_THRESHOLD, 32 << 20)  # the most that glibc allows
         libc.mallopt(M_TRIM_THRESHOLD, 256 << 20)
         threading.Thread(target=_keep_trimming, args=[libc], daemon=True).start()
+    if "memory_cache_mb" in settings.model_fields_set:
+        return settings
+    return settings.model_copy(update={"memory_cache_mb": SERVING_CACHE_MB})
 
 
 @contextmanager

@@ -7,7 +7,6 @@ from vouchline_plugins.numerics.viterbi import (
     Graph,
     best_path,
     best_score,
-    left_to_right,
     with_durations,
 )
 
@@ -53,12 +52,12 @@ def test_durations_are_searched_exactly(seed):
 
 @pytest.mark.parametrize("frames", [0, 2])
 def test_too_few_frames_for_the_states_have_no_path(frames):
-    graph = left_to_right(np.arange(3), np.zeros(3), np.zeros(3))
+    graph = with_durations(np.arange(3), np.zeros((3, 1)))
     assert best_path(np.zeros((frames, 3), np.float32), graph)[0] == -np.inf
 
 
 @pytest.mark.parametrize("column", [-1, 3])
 def test_a_state_cannot_read_outside_the_emissions(column):
-    graph = left_to_right(np.array([0, column]), np.zeros(2), np.zeros(2))
+    graph = with_durations(np.array([0, column]), np.zeros((2, 1)))
     with pytest.raises(IndexError):
         best_score(np.zeros((4, 3), np.float32), graph)
