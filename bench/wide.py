@@ -185,6 +185,16 @@ def time_evaluate(site, manifest, tests):
     site.time("evaluate", f"{len(rows):,} trials", cli=lambda: (*arguments, site.fresh()))
 
 
+def time_upkeep(site, size):
+    """Of the store and the backups that the row before has made."""
+    backups, key = list(site.folder.glob("*.backup")), site.folder / "store/key"
+    restoring = ("restore", backups[0], "--backup-key", key, "--store")
+    site.time("restore", size, cli=lambda: (*restoring, site.fresh()))
+    site.time("rekey", size, cli=lambda: ["rekey"])
+    for backup in backups:
+        backup.unlink()
+
+
 def audio(site):
     for digits in (5, 50):
         time_verify(site, f"{digits} digits", *site.recording("george", range(10, 15), digits))
@@ -232,8 +242,7 @@ def crowds(site):
                 lambda: ("backup", site.fresh(".backup")),
                 ("Python", "CLI"),
             )
-            for backup in site.folder.glob("*.backup"):
-                backup.unlink()
+            time_upkeep(site, label)
 
 
 def start_up(site):

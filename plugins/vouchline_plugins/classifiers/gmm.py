@@ -59,7 +59,7 @@ class Gmm(Classifier[GmmSettings]):
 
     def adapt(self, examples: Sequence[Example], part: Arrays) -> Arrays:
         counts, sums = self._statistics(examples)
-        means: Floats = self._mixture.means + part["shifts"] / self._mixture.scales
+        means = self._mixture.means + part["shifts"] * self._mixture.variances**0.5
         inertia = part["counts"] + np.float32(self.settings.relevance)
         return self._part(step_towards(means, counts, sums, inertia), part["counts"] + counts)
 
