@@ -10,7 +10,7 @@ from vouchline.settings import Settings
 from vouchline_services.serving.warm_up import rehearse
 
 rehearse(Settings.model_construct(), "decide")
-print(sorted({"scipy.fft", "scipy.linalg", "torch"} & set(sys.modules)))
+print(sorted({"scipy", "torch"} & set(sys.modules)))
 
 @compiled()
 def product(first, second):

@@ -88,12 +88,16 @@ class Gmm(Classifier[GmmSettings]):
         return self._part(map_means(self._mixture, counts, sums, self.settings.relevance), counts)
 
     def _statistics(self, examples: Sequence[Example]) -> tuple[Floats, Floats]:
-        return statistics(
-            np.concatenate([example.frames for example in examples]),
-            np.concatenate([example.inputs[0]["components"] for example in examples]),
-            np.concatenate([e.inputs[0]["posteriors"] * e.weight for e in examples]),
-            len(self._mixture.weights),
-        )
+        size = len(self._mixture.weights)
+        counts, sums = np.zeros(size, np.float32), np.zeros_like(self._mixture.means)
+        for example in examples:
+            top = example.inputs[0]
+            own_counts, own_sums = statistics(
+                top["frames"], top["components"], top["posteriors"], size
+            )
+            counts += example.weight * own_counts
+            sums += example.weight * own_sums
+        return counts, sums
 
     def _part(self, means: Floats, counts: Floats) -> Arrays:
         return {"shifts": (means - self._mixture.means) * self._mixture.scales, "counts": counts}

@@ -11,15 +11,14 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from numba.core.event import install_recorder
-
 from vouchline.settings import Settings
 
 log = logging.getLogger(__name__)
 
 M_TRIM_THRESHOLD, M_MMAP_THRESHOLD, M_ARENA_MAX = -1, -3, -8  # from malloc.h
 TRIM_SECONDS = 5
-SERVING_CACHE_MB = 5  # callers seldom ring twice in five minutes, and a miss costs 0.3 ms
+# Callers seldom ring twice in five minutes. A miss costs 0.3 ms, or in a mesh several times that.
+EMBEDDED_CACHE_MB, MESH_CACHE_MB = 3, 8
 RESTARTED = "_VOUCHLINE_RESTARTED"  # so that a cache that keeps nothing cannot cause a loop
 
 
@@ -39,7 +38,8 @@ def conserve_memory(settings: Settings) -> Settings:
         threading.Thread(target=_keep_trimming, args=[libc], daemon=True).start()
     if "memory_cache_mb" in settings.model_fields_set:
         return settings
-    return settings.model_copy(update={"memory_cache_mb": SERVING_CACHE_MB})
+    cache_mb = MESH_CACHE_MB if settings.broker else EMBEDDED_CACHE_MB
+    return settings.model_copy(update={"memory_cache_mb": cache_mb})
 
 
 @contextmanager
@@ -49,6 +49,8 @@ def restarting_after_first_start() -> Iterator[None]:
     One that has compiled the loops, or migrated the store, stays far larger than one that found
     that done.
     """
+    from numba.core.event import install_recorder  # not before `compiling` has loaded numba
+
     with install_recorder("numba:compile") as compilations:
         yield
     if (compilations.buffer or "alembic" in sys.modules) and RESTARTED not in os.environ:
