@@ -49,6 +49,13 @@ def test_the_right_voice_saying_other_digits_is_rejected(verifier, speech):
         assert verifier.verify("m62", audio, other).decision == "reject"
 
 
+def test_a_caller_whose_words_first_align_badly_passes_his_own_prompts(verifier, speech):
+    verifier.enroll("m78", enrolment(speech / "calls", "m78"), system="gmm-hmm")
+    reasons = [result.reason for result in results(verifier, "m78", speech / "calls", "m78")]
+    assert reasons
+    assert "wrong_text" not in reasons
+
+
 @pytest.mark.parametrize("name", ["silence", "slow DTMF", "American ringing"])
 def test_tones_or_silence_around_quiet_speech_hardly_change_the_score(verifier, speech, name):
     audio, text = rows(speech / "calls" / "test.csv", "m62")[0]

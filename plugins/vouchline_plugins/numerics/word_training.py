@@ -8,6 +8,7 @@ its own mistakes.
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from statistics import fmean
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,6 +19,10 @@ from vouchline_plugins.numerics.viterbi import NEVER, Indices, best_path
 from vouchline_plugins.numerics.word_graphs import place_in_text, text_graph
 from vouchline_plugins.numerics.word_models import WordModels, shared_precision
 
+_STATE_SHARES = ((0.25, 0.5, 1), (0.5, 1), (0.3, 0.6, 1))
+"""For each try: the shares of a word's states that it is aligned with in turn."""
+_GOOD_MARGIN = -0.02
+"""Six enrolments in ten reach it at the first try. Higher would spend more time on the others."""
 _ROUNDS = 4
 """Re-alignments at each number of states."""
 _OWN_SHARE = 0.1
@@ -47,10 +52,30 @@ class Recording:
         return self.copies.mean(axis=0)
 
 
-def align_recordings(recordings: Sequence[Recording], words: int, states: int) -> list[Indices]:
-    """The state of each frame of each recording."""
-    places = [_first_cut(r.ms, len(r.text)) for r in recordings]
-    for size in sorted({max(2, states // 4), max(2, states // 2), states}):
+def align_recordings(
+    recordings: Sequence[Recording], words: int, states: int
+) -> tuple[list[Indices], dict[int, float]]:
+    """The state of each frame of each recording, and the `_held_out_margins` that they give.
+
+    Re-alignment can settle with a word's edge in the wrong place, which the margins show. It then
+    starts again from other numbers of states, and the best outcome is kept.
+    """
+    cuts, outcomes = [_first_cut(r.ms, len(r.text)) for r in recordings], []
+    for shares in _STATE_SHARES:
+        sizes = sorted({max(2, int(share * states)) for share in shares})
+        columns = _refined(recordings, cuts, words, sizes)
+        margins = _held_out_margins(recordings, columns, words, states)
+        fit = fmean(margins.values()) if margins else 0
+        if fit > _GOOD_MARGIN:
+            return columns, margins
+        outcomes.append((fit, columns, margins))
+    return max(outcomes, key=lambda outcome: outcome[0])[1:]
+
+
+def _refined(
+    recordings: Sequence[Recording], places: Sequence[Indices], words: int, sizes: Sequence[int]
+) -> list[Indices]:
+    for size in sizes:
         columns = [
             _even_states(place, recording.text, words, size)
             for place, recording in zip(places, recordings, strict=True)
@@ -72,7 +97,7 @@ def estimate(
     return WordModels(means, shared_precision(moments, means, doubt), states)
 
 
-def held_out_margins(
+def _held_out_margins(
     recordings: Sequence[Recording], columns: Sequence[Indices], words: int, states: int
 ) -> dict[int, float]:
     """How well each recording fits its text, for those whose words the others all hold."""

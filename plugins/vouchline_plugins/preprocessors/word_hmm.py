@@ -23,7 +23,6 @@ from vouchline_plugins.numerics.word_training import (
     Recording,
     align_recordings,
     estimate,
-    held_out_margins,
 )
 
 _ADAPTATION_FRAMES = 20.0
@@ -57,8 +56,7 @@ class WordHmm(Preprocessor[WordHmmSettings]):
         by_source = self._recordings(enrolment.examples, vocabulary)
         recordings = list(by_source.values())
         shape = len(vocabulary), self.settings.states
-        columns = align_recordings(recordings, *shape)
-        margins = held_out_margins(recordings, columns, *shape)
+        columns, margins = align_recordings(recordings, *shape)
         worst = min(margins, key=margins.__getitem__, default=None)
         if worst is not None and margins[worst] < self.settings.refuse_below:
             raise RefusedUtterance(
