@@ -82,11 +82,12 @@ def judge(fusion: Fusion, trials: Trials) -> str:
 
 
 def write(system: str, fusions: Mapping[Mode, Fusion]) -> None:
-    path = installed_recipes()[system]
+    path, inherited = installed_recipes()[system], read_recipe(system).fusion
     text = path.read_text().partition(MARKER)[0] + MARKER
     for mode, fusion in fusions.items():
         assert fusion.calibration
-        weights = ", ".join(f"{step} = {weight}" for step, weight in fusion.weights.items())
+        fitted = dict.fromkeys(inherited[mode].weights, 0) | fusion.weights  # a 0 drops a step
+        weights = ", ".join(f"{step} = {weight}" for step, weight in fitted.items())
         text += f"\n[fusion.{mode}]\nweights = {{ {weights} }}\n"
         text += calibration_tables({mode: fusion.calibration})
     path.write_text(text)

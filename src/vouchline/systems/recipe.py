@@ -83,6 +83,8 @@ class Recipe(_Table):
             needed.update(self.fusion[mode].terms)
             if mode == "text" and self.prompt_check:
                 needed.add(self.prompt_check.step)
+                # When it fails, the free-speech score tells wrong words from another voice.
+                needed.update(self.fusion["free"].terms if "free" in self.fusion else ())
         for table in reversed(READS):
             for name, step in reversed(self.table(table).items()):
                 if name in needed:
