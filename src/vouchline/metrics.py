@@ -1,5 +1,8 @@
 """What each process counts for Prometheus. A speaker id is never a label."""
 
+from functools import cache
+from typing import Any
+
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram
 
 REGISTRY = CollectorRegistry()
@@ -50,3 +53,9 @@ SPOILT_MESSAGES = Counter(
 BROKER_CONNECTED = Gauge(
     "vouchline_broker_connected", "1 while the broker is reachable", ["lane"], registry=REGISTRY
 )
+
+
+@cache
+def series(metric: Counter | Histogram, *labels: str) -> Any:
+    """`metric.labels`, which costs more than the counting does, for what every call counts."""
+    return metric.labels(*labels)

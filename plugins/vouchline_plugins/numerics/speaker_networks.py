@@ -6,7 +6,7 @@ import numpy as np
 import onnxruntime
 from numpy.typing import NDArray
 
-from vouchline.plugin import HOP_MS, Arrays, Floats, NotConfigured, Unscorable
+from vouchline.plugin import HOP_MS, Arrays, Floats, NotConfigured, Unscorable, giving_way
 from vouchline_plugins.numerics.embeddings import unit
 
 _PIECE_FRAMES = 500
@@ -56,7 +56,9 @@ class SpeakerNetwork:
         return {"embedding": unit(pieces.sum(axis=0)), "seconds": seconds, "pieces": pieces}
 
     def _run(self, bands: Floats) -> Floats:
-        return unit(self._session.run(self._outputs, {self._input: bands[None]})[0][0])
+        with giving_way():
+            [embeddings] = self._session.run(self._outputs, {self._input: bands[None]})
+        return unit(embeddings[0])
 
 
 def near(active: NDArray[np.bool_], frames: int) -> NDArray[np.bool_]:

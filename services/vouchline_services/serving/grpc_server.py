@@ -118,43 +118,46 @@ class GrpcServer:
         return grpc.ssl_server_credentials([(key, cert)], ca, require_client_auth=bool(ca))
 
     def _handler(self, method: MethodDescriptor, work: Callable[..., Any], access: Access) -> Any:
-        """On the wire every method is a stream, so no message is read before the token is."""
+        """Every request is taken as a stream, so no message is read before the token is."""
         guard, request_type = self._guard, GetMessageClass(method.input_type)
 
-        async def respond(context: Context) -> None:
+        async def respond(context: Context) -> bytes | None:
             token = str(dict(context.invocation_metadata() or ()).get("authorization", ""))
             call = Call(await guard.admit(token, access.role), context.time_remaining())
             with guard.place(access.lane):
-                requests = _requests(context, request_type)
                 if method.client_streaming:
-                    async with aclosing(work(requests, call)) as responses:
+                    async with aclosing(work(_requests(context, request_type), call)) as responses:
                         async for response in responses:
                             await context.write(response.SerializeToString())
-                    return
-                if (request := await anext(requests, None)) is None:
+                    return None
+                if (request := await _next_request(context, request_type)) is None:
                     raise InvalidInput("the request is missing")
                 answer = await guard.run(access.lane, work, request, call)
                 if not method.server_streaming:
-                    await context.write(answer.SerializeToString())
-                    return
+                    return answer.SerializeToString()
                 while some := await guard.run(access.lane, _some, answer):
                     for response in some:
                         await context.write(response.SerializeToString())
+                return None
 
-        async def handle(_: object, context: Context) -> None:
+        async def handle(_: object, context: Context) -> bytes | None:
             try:
-                await respond(context)
+                return await respond(context)
             except VouchlineError as error:
                 code, metadata = rpc.status_of(error)
                 details = str(error).encode(errors="replace")[:MAX_ERROR_BYTES]
                 await context.abort(code, details.decode(errors="ignore"), metadata)
             except grpc.aio.BaseError:
                 log.debug("%s: the client went away", method.name)
+                context.set_code(grpc.StatusCode.CANCELLED)
+                return None
             except Exception:
                 log.exception("%s failed", method.name)
                 await context.abort(grpc.StatusCode.INTERNAL, "the server's log has the cause")
 
-        return grpc.stream_stream_rpc_method_handler(handle)
+        if method.client_streaming or method.server_streaming:
+            return grpc.stream_stream_rpc_method_handler(handle)
+        return grpc.stream_unary_rpc_method_handler(handle)  # one write for answer and status
 
 
 def _open_health_checks(servicer: Any) -> grpc.GenericRpcHandler:
@@ -171,15 +174,17 @@ def _open_health_checks(servicer: Any) -> grpc.GenericRpcHandler:
 
 
 async def _requests(context: Context, kind: type[Message]) -> AsyncIterator[Any]:
-    while True:
-        try:
-            async with asyncio.timeout(IDLE_SECONDS):
-                data = await context.read()
-        except TimeoutError as error:
-            raise DeadlineExceeded(f"nothing arrived for {IDLE_SECONDS} seconds") from error
-        if data is grpc.aio.EOF:
-            return
-        yield parse_request(kind, data)
+    while (request := await _next_request(context, kind)) is not None:
+        yield request
+
+
+async def _next_request(context: Context, kind: type[Message]) -> Message | None:
+    try:
+        async with asyncio.timeout(IDLE_SECONDS):
+            data = await context.read()
+    except TimeoutError as error:
+        raise DeadlineExceeded(f"nothing arrived for {IDLE_SECONDS} seconds") from error
+    return None if data is grpc.aio.EOF else parse_request(kind, data)
 
 
 def _some(responses: Iterator[Message]) -> list[Message]:

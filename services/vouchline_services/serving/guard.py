@@ -6,12 +6,14 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from functools import partial
 from typing import TypeVar
 
 from vouchline.errors import Forbidden, Overloaded
 from vouchline.roles import Actor, Role
 from vouchline.settings import Settings
 from vouchline.store.tokens import Tokens
+from vouchline.turns import in_turn
 
 T = TypeVar("T")
 
@@ -31,9 +33,10 @@ class Guard:
         self._allowances: dict[str, tuple[float, float]] = {}
         self._in_progress: Counter[str] = Counter()
         counts = {lane: threads for lane, (threads, _) in LANES.items()}
-        if settings.store_folder and not settings.broker:
-            # Nothing is waited for, so more threads would only fight over the interpreter.
-            counts["quick"] = counts["stream"] = EMBEDDED_THREADS
+        # With nothing to wait for, more threads would only fight over the interpreter.
+        embedded = settings.store_folder and not settings.broker
+        self._taking_turns = ("quick", "stream") if embedded else ()
+        counts |= dict.fromkeys(self._taking_turns, EMBEDDED_THREADS)
         self._threads = {lane: ThreadPoolExecutor(counts[lane], lane) for lane in LANES}
 
     async def admit(self, authorization: str | None, role: Role = Role.SWITCH) -> Actor:
@@ -59,6 +62,8 @@ class Guard:
             self._in_progress[lane] -= 1
 
     async def run(self, lane: str, work: Callable[..., T], *arguments: object) -> T:
+        if lane in self._taking_turns:
+            work = partial(in_turn, work)
         loop = asyncio.get_running_loop()
         return await loop.run_in_executor(self._threads[lane], work, *arguments)
 

@@ -4,7 +4,6 @@ import asyncio
 import logging
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from functools import reduce
 from importlib.resources import files
 from pathlib import Path
 
@@ -16,6 +15,7 @@ from vouchline.inputs.tables import read_table
 from vouchline.inputs.utterances import read_utterance
 from vouchline.settings import Settings
 from vouchline.stages.catalog import Catalog
+from vouchline.stages.open_job import OpenJob
 from vouchline.stages.seam import STAGES
 from vouchline.store import Store
 from vouchline.systems.library import System, load_system
@@ -76,7 +76,10 @@ def rehearse(settings: Settings, last_stage: str) -> None:
         catalog = Catalog(props, props, settings.memory_cache_mb)
 
         def run(job: Job) -> Job:
-            return reduce(lambda job, stage: STAGES[stage](job, catalog), stages, job)
+            opened = OpenJob(job, catalog)  # not through the seam, which would count it
+            for stage in stages:
+                STAGES[stage](opened)
+            return job
 
         for mode in recipe.fusion:
             takes = _demo_takes(with_text=mode == "text")

@@ -12,6 +12,7 @@ from vouchline.plugin.kinds import (
     NoSettings,
     Preprocessor,
 )
+from vouchline.turns import giving_way
 
 __all__ = [
     "FRAME_MS",
@@ -32,6 +33,7 @@ __all__ = [
     "Speech",
     "Unscorable",
     "compiled",
+    "giving_way",
     "mel_bank",
     "missing_extra",
     "network_bands",

@@ -1,7 +1,5 @@
 """Finds plugins by their entry points. The built-in ones have no other way in."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from functools import cache
 from importlib.metadata import EntryPoint, entry_points
 from typing import Any
@@ -16,6 +14,7 @@ KINDS: dict[str, tuple[str, type[Plugin[Any]]]] = {
     "score": ("vouchline.classifiers", Classifier),
     "normalize": ("vouchline.normalizers", Normalizer),
 }
+_FAULTS = (Exception, SystemExit)
 
 
 @cache
@@ -36,12 +35,16 @@ def load_plugin(table: str, name: str) -> type[Plugin[Any]]:
     return plugin
 
 
-@contextmanager
-def blaming(plugin: str) -> Iterator[None]:
+class blaming:  # a class, as a generator would cost each call several times more
     """Turn whatever goes wrong inside a plugin into an error that names it."""
-    try:
-        yield
-    except VouchlineError:
-        raise
-    except (Exception, SystemExit) as error:
-        raise PluginFailure(f"plugin {plugin!r} failed: {type(error).__name__}: {error}") from error
+
+    def __init__(self, plugin: str) -> None:
+        self._plugin = plugin
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, _: object, error: BaseException | None, __: object) -> None:
+        if isinstance(error, _FAULTS) and not isinstance(error, VouchlineError):
+            cause = f"{type(error).__name__}: {error}"
+            raise PluginFailure(f"plugin {self._plugin!r} failed: {cause}") from error

@@ -8,7 +8,7 @@ from typing import Any, Protocol
 from cachetools import TTLCache
 
 from vouchline.errors import InvalidInput
-from vouchline.metrics import CACHE_LOOKUPS
+from vouchline.metrics import CACHE_LOOKUPS, series
 from vouchline.plugin.data import Arrays
 from vouchline.plugin.registry import blaming
 from vouchline.stages.arrays import unpack_all
@@ -53,7 +53,7 @@ class LoadedVoiceprint:
     def __init__(self, message: Voiceprint) -> None:
         self.parts = unpack_all(message.parts)
         self.adapted_scores = tuple(message.adapted_scores)
-        self.size = message.ByteSize()
+        self.size = sum(array.nbytes for part in self.parts.values() for array in part.values())
         self._prepared: dict[str, Arrays] = {}
 
     def prepared(self, step: ReadyStep) -> Arrays:
@@ -82,7 +82,7 @@ class Catalog:
     def voiceprint(self, ref: VoiceprintRef) -> LoadedVoiceprint:
         with self._lock:
             found = self._memory.get(ref.id)
-        CACHE_LOOKUPS.labels("memory", "hit" if found else "miss").inc()
+        series(CACHE_LOOKUPS, "memory", "hit" if found else "miss").inc()
         if found is None:
             found = LoadedVoiceprint(self._voiceprints.load(ref))
             with self._lock:

@@ -11,8 +11,9 @@ from vouchline.audio.spectrum import Floats
 from vouchline.errors import NotConfigured
 from vouchline.plugin.registry import blaming
 from vouchline.stages.arrays import pack
-from vouchline.stages.catalog import Catalog, LoadedVoiceprint, Plan, ReadyStep
+from vouchline.stages.catalog import LoadedVoiceprint, Plan, ReadyStep
 from vouchline.stages.learning import lacking_impostors
+from vouchline.stages.open_job import OpenJob
 from vouchline.stages.score import finite
 from vouchline.systems.calibration import Calibration, Quality
 from vouchline.v1.stages_pb2 import TASK_ADAPT, TASK_ENROLL, Claim, Job
@@ -27,25 +28,24 @@ HALFWAY_ADAPTATIONS = 4  # after this many, the threshold is halfway to the spea
 _site_calibration = lru_cache(64)(Calibration.model_validate_json)
 
 
-def decide(job: Job, catalog: Catalog) -> Job:
-    plan = catalog.plan(job, "normalize")
+def decide(opened: OpenJob) -> None:
+    job, plan = opened.message, opened.plan("normalize")
     if job.task == TASK_ENROLL:
         _enroll(job, plan)
     elif job.task == TASK_ADAPT:
-        _complete_adaptation(job, catalog.voiceprint(job.claims[0].voiceprint))
+        _complete_adaptation(job, opened.voiceprint(job.claims[0]))
     else:
         take = job.takes[0]
         scored = [claim for claim in job.claims if not (take.refusal or claim.refusal)]
         for step in plan.steps:
-            _normalize(step, scored, catalog)
+            _normalize(step, scored, opened)
         for claim in job.claims:
             claim.result.decision = DECISION_UNSURE
             claim.result.reason = take.refusal or claim.refusal
             claim.result.speech_seconds = take.speech_seconds
         for claim in scored:
             if not claim.rival:
-                _judge(job, plan, claim, catalog.voiceprint(claim.voiceprint))
-    return job
+                _judge(job, plan, claim, opened.voiceprint(claim))
 
 
 def own_threshold(common: float, adapted_scores: tuple[float, ...]) -> float:
@@ -100,7 +100,7 @@ def _alike_whatever_the_words(plan: Plan, claim: Claim, quality: Quality) -> boo
     return free.calibration.llr(free.fuse(claim.scores), quality) > 0
 
 
-def _normalize(step: ReadyStep, claims: list[Claim], catalog: Catalog) -> None:
+def _normalize(step: ReadyStep, claims: list[Claim], job: OpenJob) -> None:
     source = step.inputs[0]
     rivals = {claim.voiceprint.id: claim.scores[source] for claim in claims if claim.rival}
     for claim in claims:
@@ -112,7 +112,7 @@ def _normalize(step: ReadyStep, claims: list[Claim], catalog: Catalog) -> None:
                 f"plugin {step.plugin_name!r} compares with rivals: the recipe needs "
                 '`cohort = "rivals"`, and the cohort at least two other speakers'
             )
-        part = catalog.voiceprint(claim.voiceprint).parts.get(step.name, {})
+        part = job.voiceprint(claim).parts.get(step.name, {})
         with blaming(step.plugin_name):
             value = step.plugin.normalize(claim.scores[source], part, others)
         claim.scores[step.name] = finite(value, step)

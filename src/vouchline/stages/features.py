@@ -9,14 +9,16 @@ from vouchline.audio.spectrum import Speech, power_spectrum
 from vouchline.audio.speech import detect_speech
 from vouchline.errors import RefusedUtterance, Unscorable
 from vouchline.plugin.registry import blaming
-from vouchline.stages.arrays import pack
-from vouchline.stages.catalog import Catalog, Plan
-from vouchline.v1.stages_pb2 import TASK_ENROLL, Job, Take
+from vouchline.stages.arrays import frozen
+from vouchline.stages.catalog import Plan
+from vouchline.stages.open_job import Opened, OpenJob
+from vouchline.v1.stages_pb2 import TASK_ENROLL, Take
 
 
-def features(job: Job, catalog: Catalog) -> Job:
-    plan = catalog.plan(job, "features")
-    for take in list(job.takes):
+def features(job: OpenJob) -> None:
+    plan, enrolling = job.plan("features"), job.message.task == TASK_ENROLL
+    for opened in list(job.takes):
+        take = opened.message
         pcm, take.pcm = take.pcm, b""
         samples = from_pcm(pcm)
         power = power_spectrum(samples)
@@ -25,24 +27,23 @@ def features(job: Job, catalog: Catalog) -> Job:
         take.speech_seconds, take.snr_db = activity.speech_seconds, activity.snr_db
         take.refusal = activity.reason
         if not take.refusal:
-            _extract(plan, speech, take)
-        if job.task == TASK_ENROLL and not take.refusal:
+            _extract(plan, speech, opened)
+        if enrolling and not take.refusal:
             _add_copies(job, plan, take, speech, seed=hashlib.sha256(pcm).digest())
-        elif job.task == TASK_ENROLL and not take.speaker:
+        elif enrolling and not take.speaker:
             raise RefusedUtterance(take.refusal.replace("_", " "), take.source)
-    return job
 
 
-def _extract(plan: Plan, speech: Speech, take: Take) -> None:
+def _extract(plan: Plan, speech: Speech, take: Opened[Take]) -> None:
     try:
         for step in plan.steps:
             with blaming(step.plugin_name):
-                pack(step.plugin.extract(speech), take.outputs[step.name])
+                take.outputs[step.name] = frozen(step.plugin.extract(speech))
     except Unscorable as error:
-        take.refusal = error.reason
+        take.message.refusal = error.reason
 
 
-def _add_copies(job: Job, plan: Plan, take: Take, speech: Speech, seed: bytes) -> None:
+def _add_copies(job: OpenJob, plan: Plan, take: Take, speech: Speech, seed: bytes) -> None:
     """Through other handsets, seeded by the audio so that a rebuild gives the same voiceprint.
 
     An impostor gets one too, or a classifier would learn that noise means the true speaker.
@@ -51,7 +52,8 @@ def _add_copies(job: Job, plan: Plan, take: Take, speech: Speech, seed: bytes) -
 
     rng = np.random.default_rng(int.from_bytes(seed))
     for _ in range(min(1, plan.recipe.augment) if take.speaker else plan.recipe.augment):
-        copy = job.takes.add(
+        copy = job.message.takes.add(
             words=take.words, speaker=take.speaker, source=take.source, augmented=True
         )
-        _extract(plan, degrade(speech, rng), copy)
+        job.takes.append(Opened(copy, {}))
+        _extract(plan, degrade(speech, rng), job.takes[-1])

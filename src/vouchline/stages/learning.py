@@ -2,37 +2,26 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from typing import TypeVar
 
 from vouchline.errors import NotConfigured, RefusedUtterance, Unscorable
 from vouchline.plugin.data import Arrays, Enrolment, Example
 from vouchline.plugin.registry import blaming
-from vouchline.stages.arrays import pack, unpack, unpack_all
-from vouchline.stages.catalog import Catalog, ReadyStep
-from vouchline.v1.stages_pb2 import TASK_ADAPT, Job, Take
+from vouchline.stages.arrays import pack, unpack
+from vouchline.stages.catalog import ReadyStep
+from vouchline.stages.open_job import Opened, OpenJob
+from vouchline.v1.stages_pb2 import TASK_ADAPT, Take
 
 T = TypeVar("T")
-
-
-@dataclass(frozen=True)
-class OpenTake:
-    message: Take
-    outputs: dict[str, Arrays]
 
 
 class Lesson:
     """A job's usable takes, from which each step in turn learns its part."""
 
-    def __init__(self, job: Job, catalog: Catalog) -> None:
+    def __init__(self, job: OpenJob) -> None:
         self._job = job
-        self._takes = [OpenTake(take, unpack_all(take.outputs)) for take in job.takes]
-        adapting = job.task == TASK_ADAPT
-        self._base = catalog.voiceprint(job.claims[0].voiceprint) if adapting else None
-
-    @property
-    def takes(self) -> list[OpenTake]:
-        return [take for take in self._takes if not take.message.refusal]
+        adapting = job.message.task == TASK_ADAPT
+        self._base = job.voiceprint(job.claims[0].message) if adapting else None
 
     def _enrolment(self, step: ReadyStep) -> Enrolment:
         examples = [example for _, example in self._examples(step)]
@@ -56,7 +45,7 @@ class Lesson:
 
     def run(
         self, step: ReadyStep, method: Callable[[Example, Arrays], T], part: Arrays
-    ) -> Iterator[tuple[OpenTake, T]]:
+    ) -> Iterator[tuple[Opened[Take], T]]:
         """Over every take. One of the speaker's own that fails refuses the enrolment."""
         for take, example in self._examples(step):
             try:
@@ -70,11 +59,12 @@ class Lesson:
                 yield take, outcome
 
     def _keep(self, step: ReadyStep, part: Arrays) -> Arrays:
-        pack(part, self._job.voiceprint.parts[step.name])
-        return unpack(self._job.voiceprint.parts[step.name])
+        kept = self._job.message.voiceprint.parts[step.name]
+        pack(part, kept)
+        return unpack(kept)
 
-    def _examples(self, step: ReadyStep) -> list[tuple[OpenTake, Example]]:
-        takes = self.takes
+    def _examples(self, step: ReadyStep) -> list[tuple[Opened[Take], Example]]:
+        takes = [take for take in self._job.takes if not take.message.refusal]
         copies = Counter(take.message.source for take in takes)
         return [
             (

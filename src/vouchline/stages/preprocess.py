@@ -1,43 +1,42 @@
 """The second stage: alignments, codebooks and whatever else stands between features and scores."""
 
-from collections.abc import MutableMapping
 from contextlib import suppress
 
 from vouchline.errors import Unscorable
 from vouchline.plugin.data import Arrays, Example
 from vouchline.plugin.registry import blaming
-from vouchline.stages.arrays import pack, unpack_all
-from vouchline.stages.catalog import Catalog, LoadedVoiceprint, Plan
+from vouchline.stages.arrays import frozen
+from vouchline.stages.catalog import LoadedVoiceprint, Plan
 from vouchline.stages.learning import Lesson
+from vouchline.stages.open_job import OpenJob
 from vouchline.v1 import voiceprint_pb2
-from vouchline.v1.stages_pb2 import TASK_ADAPT, TASK_ENROLL, Job
+from vouchline.v1.stages_pb2 import TASK_ADAPT, TASK_ENROLL
 
 NOBODY = LoadedVoiceprint(voiceprint_pb2.Voiceprint())
 
 
-def preprocess(job: Job, catalog: Catalog) -> Job:
-    plan = catalog.plan(job, "preprocess")
-    if job.task in (TASK_ENROLL, TASK_ADAPT):
-        _learn(job, plan, catalog)
-    elif not job.takes[0].refusal:
-        _apply(job, plan, catalog)
-    return job
+def preprocess(job: OpenJob) -> None:
+    plan = job.plan("preprocess")
+    if job.message.task in (TASK_ENROLL, TASK_ADAPT):
+        _learn(job, plan)
+    elif not job.takes[0].message.refusal:
+        _apply(job, plan)
 
 
-def _apply(job: Job, plan: Plan, catalog: Catalog) -> None:
+def _apply(job: OpenJob, plan: Plan) -> None:
     take = job.takes[0]
-    words, shared = tuple(take.words), unpack_all(take.outputs)
+    words = tuple(take.message.words)
     for claim in job.claims:
         try:
-            own = _run(plan, words, shared, catalog.voiceprint(claim.voiceprint))
+            own = _run(plan, words, take.outputs, job.voiceprint(claim.message))
         except Unscorable as error:
-            claim.refusal = error.reason
+            claim.message.refusal = error.reason
         else:
-            _pass_on(own, claim.outputs, plan)
+            claim.outputs = _passed_on(own, plan)
     if not job.claims:
         with suppress(Unscorable):
-            _run(plan, words, shared, NOBODY)
-    _pass_on(shared, take.outputs, plan)
+            _run(plan, words, take.outputs, NOBODY)
+    take.outputs = _passed_on(take.outputs, plan)
 
 
 def _run(
@@ -56,22 +55,20 @@ def _run(
     return own
 
 
-def _learn(job: Job, plan: Plan, catalog: Catalog) -> None:
-    lesson = Lesson(job, catalog)
+def _learn(job: OpenJob, plan: Plan) -> None:
+    lesson = Lesson(job)
     for step in plan.steps:
         for take, output in lesson.run(step, step.plugin.apply, lesson.learn(step)):
             take.outputs[step.name] = output
-    for take in lesson.takes:
-        _pass_on(take.outputs, take.message.outputs, plan)
+    for take in job.takes:
+        take.outputs = _passed_on(take.outputs, plan)
 
 
-def _pass_on(
-    outputs: dict[str, Arrays], message: MutableMapping[str, voiceprint_pb2.Arrays], plan: Plan
-) -> None:
-    """Leave in the message just what the classifiers read."""
-    for name in set(message) - plan.read_later:
-        del message[name]
+def _passed_on(outputs: dict[str, Arrays], plan: Plan) -> dict[str, Arrays]:
+    """Just what the classifiers read."""
+    kept = {name: arrays for name, arrays in outputs.items() if name in plan.read_later}
     for step in plan.steps:
-        if step.name in outputs and step.name in plan.read_later:
+        if step.name in kept:
             with blaming(step.plugin_name):
-                pack(outputs[step.name], message[step.name])
+                kept[step.name] = frozen(kept[step.name])
+    return kept

@@ -5,15 +5,16 @@ from collections.abc import Callable, Sequence
 from typing import Protocol
 
 from vouchline.errors import DeadlineExceeded, InvalidInput
-from vouchline.metrics import STAGE_SECONDS
+from vouchline.metrics import STAGE_SECONDS, series
 from vouchline.stages.catalog import Catalog
 from vouchline.stages.decide import decide
 from vouchline.stages.features import features
+from vouchline.stages.open_job import OpenJob
 from vouchline.stages.preprocess import preprocess
 from vouchline.stages.score import score
 from vouchline.v1.stages_pb2 import TASK_ADAPT, TASK_EMBED, TASK_ENROLL, TASK_VERIFY, Job
 
-STAGES: dict[str, Callable[[Job, Catalog], Job]] = {
+STAGES: dict[str, Callable[[OpenJob], None]] = {
     "features": features,
     "preprocess": preprocess,
     "score": score,
@@ -48,19 +49,19 @@ class InProcess:
         """There is nothing to reach."""
 
     def call(self, stage: str, job: Job, deadline: float) -> Job:
-        started = time.time()
-        if started >= deadline:
-            raise DeadlineExceeded(f"the deadline passed before the {stage} stage")
-        if job.task not in TASKS or not job.takes or (job.task == TASK_ADAPT and not job.claims):
-            raise InvalidInput("the job lacks its task, its audio or its voiceprint")
-        job = STAGES[stage](job, self._catalog)
-        STAGE_SECONDS.labels(stage, TASKS[job.task]).observe(time.time() - started)
-        return job
+        return self.run([stage], job, deadline)
 
     def run(self, stages: Sequence[str], job: Job, deadline: float) -> Job:
+        if job.task not in TASKS or not job.takes or (job.task == TASK_ADAPT and not job.claims):
+            raise InvalidInput("the job lacks its task, its audio or its voiceprint")
+        opened, task = OpenJob(job, self._catalog), TASKS[job.task]
         for stage in stages:
-            job = self.call(stage, job, deadline)
-        return job
+            started = time.time()
+            if started >= deadline:
+                raise DeadlineExceeded(f"the deadline passed before the {stage} stage")
+            STAGES[stage](opened)
+            series(STAGE_SECONDS, stage, task).observe(time.time() - started)
+        return opened.close()
 
     def close(self) -> None:
         """There is nothing to release."""

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
+import onnx
 import torch
 from onnxruntime import quantization
 
@@ -13,6 +14,7 @@ from vouchline.audio.bands import NETWORK_BANDS
 from vouchline.audio.spectrum import Floats
 from vouchline.errors import InvalidInput
 from vouchline.training.crops import Crops
+from vouchline.training.folding import fold_first_layer
 from vouchline.training.network import Network
 
 
@@ -21,7 +23,7 @@ def export_onnx(network: Network, crops: Crops, path: Path) -> None:
     examples, _ = crops.batch(64, 240, np.random.default_rng(0))
     with tempfile.TemporaryDirectory() as folder, warnings.catch_warnings():
         warnings.simplefilter("ignore", DeprecationWarning)  # the newer exporter needs onnxscript
-        exact = Path(folder, "exact.onnx")
+        exact, rounded = Path(folder, "exact.onnx"), Path(folder, "rounded.onnx")
         torch.onnx.export(
             network.cpu().eval(),
             (torch.zeros(1, 200, NETWORK_BANDS),),
@@ -34,7 +36,7 @@ def export_onnx(network: Network, crops: Crops, path: Path) -> None:
         )
         quantization.quantize_static(
             exact,
-            path,
+            rounded,
             _Examples(examples),
             quant_format=quantization.QuantFormat.QOperator,
             op_types_to_quantize=["Conv", "Relu", "Add", "MatMul"],
@@ -42,6 +44,9 @@ def export_onnx(network: Network, crops: Crops, path: Path) -> None:
             per_channel=True,
             reduce_range=True,  # 7-bit weights cannot overflow on processors without VNNI
         )
+        model = onnx.load(rounded)
+    fold_first_layer(model)
+    onnx.save(model, path)
 
 
 def save_weights(network: Network, path: Path) -> None:

@@ -8,7 +8,7 @@ from typing import Any
 
 from vouchline.errors import Forbidden, Retryable, VouchlineError
 from vouchline.inputs.speaker_ids import check_speaker_id
-from vouchline.metrics import DECISIONS, SCORES
+from vouchline.metrics import DECISIONS, SCORES, series
 from vouchline.results import Result, Speaker, iso_time
 from vouchline.roles import LOCAL_USER, Actor, Role
 from vouchline.settings import Settings
@@ -92,11 +92,11 @@ class Desk:
             self.store.speakers.note_use(speaker)
             if self.is_switch:
                 self.store.lockout.clear(speaker)
-        DECISIONS.labels(result.decision.value, result.reason).inc()
+        series(DECISIONS, result.decision.value, result.reason).inc()
         facts = {"request_id": result.request_id, "action": action, "reason": result.reason}
         log.info(result.decision.value, extra=facts)
         if result.score is not None:
-            SCORES.labels(result.system).observe(result.score)
+            series(SCORES, result.system).observe(result.score)
 
     def disclosed(self, result: Result) -> Result:
         """Scores would let whoever holds a switch's token climb towards an accept."""
