@@ -17,7 +17,7 @@ from peer import SPEECH
 from threadpoolctl import threadpool_limits
 
 from vouchline.audio.pcm import from_pcm
-from vouchline.audio.spectrum import power_spectrum
+from vouchline.audio.power import power_spectrum
 from vouchline.audio.speech import detect_speech
 from vouchline.calls.announcer import DIGITS
 from vouchline.calls.dialogues import Listen, converse

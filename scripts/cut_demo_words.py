@@ -6,8 +6,8 @@ HMMs are. Run this after scripts/make_demo_audio.py.
 
 from pathlib import Path
 
+from vouchline.audio.power import power_spectrum
 from vouchline.audio.reading import read_audio
-from vouchline.audio.spectrum import power_spectrum
 from vouchline.audio.speech import detect_speech
 from vouchline.batch import by_speaker
 from vouchline.inputs.tables import Row, read_table, write_table

@@ -5,8 +5,8 @@ import scipy.signal
 from tests.voices import spoken
 from vouchline.audio.bands import network_bands
 from vouchline.audio.handsets import degrade, through_gsm, transmit
+from vouchline.audio.power import power_spectrum
 from vouchline.audio.reading import read_audio
-from vouchline.audio.spectrum import power_spectrum
 from vouchline.audio.speech import detect_speech
 from vouchline.plugin import Speech
 

@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 import scipy.signal
 
-from vouchline.audio.spectrum import mel_bank, power_spectrum
+from vouchline.audio.power import power_spectrum
+from vouchline.audio.spectrum import mel_bank
 
 
 def test_the_spectrum_is_a_hann_windowed_dft_of_each_frame():

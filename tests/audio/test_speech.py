@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 
 from tests.voices import spoken
 from vouchline.audio.handsets import through_gsm
+from vouchline.audio.power import power_spectrum
 from vouchline.audio.reading import read_audio
-from vouchline.audio.spectrum import power_spectrum
 from vouchline.audio.speech import detect_speech, widen
 
 TIME = np.arange(32_000) / 8000

@@ -8,8 +8,8 @@ import pytest
 
 from tests.voices import ENROLMENTS, spoken
 from vouchline import Verifier
+from vouchline.audio.power import power_spectrum
 from vouchline.audio.reading import read_audio
-from vouchline.audio.spectrum import power_spectrum
 from vouchline.errors import NotConfigured, RefusedUtterance
 from vouchline.evaluation.datasets import from_folder
 from vouchline.plugin import NoSettings, Speech

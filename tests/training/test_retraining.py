@@ -5,8 +5,8 @@ from typer.testing import CliRunner
 from tests.voices import DEMO, ENROLMENTS, spoken
 from vouchline import Verifier
 from vouchline.audio.bands import network_bands
+from vouchline.audio.power import power_spectrum
 from vouchline.audio.reading import read_audio
-from vouchline.audio.spectrum import power_spectrum
 from vouchline.errors import InvalidInput
 from vouchline.progress import quietly
 from vouchline.systems.library import read_recipe

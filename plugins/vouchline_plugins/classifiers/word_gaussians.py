@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from vouchline.plugin import Arrays, Classifier, Enrolment, Example, Floats
+from vouchline.plugin import Arrays, Classifier, Enrolment, Example, Floats, compiled
 from vouchline_plugins.numerics.gmm import step_towards
 from vouchline_plugins.numerics.state_statistics import StateMoments
 from vouchline_plugins.numerics.strangers import refuse_stranger
@@ -73,13 +73,30 @@ class WordGaussians(Classifier[WordGaussiansSettings]):
 def _log_ratio(example: Example, model: Arrays) -> float:
     background, states = example.inputs[0], example.inputs[1]["states"]
     residuals = (example.frames - model["means"].take(states, axis=0)) @ model["whitening"]
-    distances = np.einsum("fd,fd->f", residuals, residuals)
-    tails = np.log1p(distances / _FREEDOM) * ((_FREEDOM + residuals.shape[1]) / 2)
-    ratios = model["log_peak"] - tails - background["likelihoods"]
     level_db = background["level_db"]
     loud_db = np.sort(level_db)[len(level_db) * 9 // 10]
-    weights = np.exp(np.minimum(level_db - loud_db, 0) / _LOUDNESS_DB) * (states >= 0)
-    return float(ratios @ weights) / (float(weights.sum()) + _PRIOR_FRAMES)
+    head_start = model["log_peak"] - background["likelihoods"]
+    return _weighted_mean(residuals, head_start, level_db - loud_db, states)
+
+
+@compiled(fastmath=True)
+def _weighted_mean(
+    residuals: Floats, head_start: Floats, relative_db: Floats, states: Indices
+) -> float:
+    """Of each frame's ratio: its `head_start`, less what its whitened `residuals` cost."""
+    if not len(residuals) == len(head_start) == len(relative_db):
+        raise ValueError("`frames`, `likelihoods` and `level_db` differ in length")
+    total, weights = 0.0, _PRIOR_FRAMES
+    for frame, residual in enumerate(residuals):
+        if states[frame] >= 0:
+            distance = np.float32(0)
+            for dim in range(len(residual)):
+                distance += residual[dim] * residual[dim]
+            tail = math.log1p(distance / _FREEDOM) * (_FREEDOM + len(residual)) / 2
+            weight = math.exp(min(relative_db[frame], 0) / _LOUDNESS_DB)
+            total += weight * (head_start[frame] - tail)
+            weights += weight
+    return total / weights
 
 
 def _fit(examples: Sequence[Example]) -> Arrays:

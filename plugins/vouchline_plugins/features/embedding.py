@@ -1,7 +1,7 @@
 """A voice as one vector, from the small 8 kHz network that `vouchline train` trains."""
 
 from vouchline.plugin import NETWORK_BANDS, Arrays, Features, NoSettings, Speech, network_bands
-from vouchline_plugins.numerics.speaker_networks import SpeakerNetwork, near
+from vouchline_plugins.numerics.speaker_networks import SpeakerNetwork, with_edges
 
 
 class Embedding(Features[NoSettings]):
@@ -12,4 +12,4 @@ class Embedding(Features[NoSettings]):
         self._network = SpeakerNetwork(background, NETWORK_BANDS)
 
     def extract(self, speech: Speech) -> Arrays:
-        return self._network.embed(speech.power[near(speech.active, 4)], network_bands)
+        return self._network.embed(speech.power[with_edges(speech.active)], network_bands)

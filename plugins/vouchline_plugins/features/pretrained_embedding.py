@@ -7,7 +7,7 @@ import numpy as np
 import soxr
 
 from vouchline.plugin import RATE, Arrays, Features, Floats, Speech, missing_extra
-from vouchline_plugins.numerics.speaker_networks import SpeakerNetwork, near
+from vouchline_plugins.numerics.speaker_networks import SpeakerNetwork, with_edges
 
 _MODEL_RATE = 16_000
 _BANDS = 80
@@ -44,7 +44,7 @@ class PretrainedEmbedding(Features[PretrainedSettings]):
         wide = soxr.resample(samples, RATE, _MODEL_RATE)
         for start in range(0, len(wide), _MODEL_RATE):
             fbank.accept_waveform(_MODEL_RATE, wide[start : start + _MODEL_RATE].tolist())
-        kept = np.flatnonzero(near(speech.active, 4)[: fbank.num_frames_ready])
+        kept = np.flatnonzero(with_edges(speech.active)[: fbank.num_frames_ready])
         return self._network.embed(np.array([fbank.get_frame(i) for i in kept]), _less_mean)
 
 

@@ -22,7 +22,7 @@ _SEED_FRAMES = 30_000
 """Enough for k-means to place the first means."""
 _VARIANCE_FLOOR = 0.01
 """As a share of each dimension's overall variance."""
-_NEGLIGIBLE = -30.0
+_NEGLIGIBLE = np.float32(-30)
 """Relative log densities stop here, short of the denormal numbers that slow a processor down."""
 
 
@@ -61,8 +61,9 @@ class Mixture:
         count = min(count, len(self.weights))
         components = np.empty((len(frames), count), np.uint16)
         best = np.empty((len(frames), count), np.float32)
-        for block, *found in zip(_blocks(frames), _blocks(components), _blocks(best), strict=True):
-            _top(self.log_densities(block), *found)
+        for start in range(0, len(frames), _BLOCK_FRAMES):
+            block = slice(start, start + _BLOCK_FRAMES)
+            _top(self.log_densities(frames[block]), components[block], best[block])
         return components, best
 
     @cached_property
@@ -73,12 +74,22 @@ class Mixture:
         return np.vstack([constant, linear.T, -0.5 / self.variances.T]).astype(np.float32, "C")
 
 
+@compiled()
 def softmax(logs: Floats) -> tuple[Floats, Floats]:
     """The rows of `(frames, choices)` as posteriors, and the log of each row's total."""
-    peak = logs.max(axis=1, keepdims=True)
-    shares = np.exp(np.maximum(logs - peak, _NEGLIGIBLE))
-    total = shares.sum(axis=1, keepdims=True)
-    return shares / total, (peak + np.log(total))[:, 0]
+    shares, totals = np.empty(logs.shape, np.float32), np.empty(len(logs), np.float32)
+    least = np.exp(_NEGLIGIBLE)
+    for frame, row in enumerate(logs):
+        peak, total = row[0], np.float32(0)
+        for log in row:
+            peak = max(peak, log)
+        for choice, log in enumerate(row):
+            shares[frame, choice] = least if log - peak < _NEGLIGIBLE else np.exp(log - peak)
+            total += shares[frame, choice]
+        for choice in range(len(row)):
+            shares[frame, choice] /= total
+        totals[frame] = peak + np.log(total)
+    return shares, totals
 
 
 def fit_mixture(

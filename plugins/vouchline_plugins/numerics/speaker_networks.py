@@ -6,12 +6,13 @@ import numpy as np
 import onnxruntime
 from numpy.typing import NDArray
 
-from vouchline.plugin import HOP_MS, Arrays, Floats, NotConfigured, Unscorable, giving_way
+from vouchline.plugin import HOP_MS, Arrays, Floats, NotConfigured, Unscorable, giving_way, widen
 from vouchline_plugins.numerics.embeddings import unit
 
 _PIECE_FRAMES = 500
 """Longer speech is embedded in pieces, which bounds the memory and keeps the time linear."""
 _MIN_FRAMES = 20
+_EDGE_FRAMES = 4
 
 
 class SpeakerNetwork:
@@ -61,6 +62,6 @@ class SpeakerNetwork:
         return unit(embeddings[0])
 
 
-def near(active: NDArray[np.bool_], frames: int) -> NDArray[np.bool_]:
-    """True within `frames` of speech: networks are trained with the edges of words left on."""
-    return np.convolve(active, np.ones(2 * frames + 1))[frames : frames + len(active)] > 0
+def with_edges(active: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    """Networks are trained with the edges of words left on."""
+    return widen(active, _EDGE_FRAMES)

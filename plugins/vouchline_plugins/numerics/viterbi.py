@@ -1,7 +1,6 @@
 """The best path through a hidden Markov model, compiled. All probabilities are natural logs."""
 
-from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,8 +11,7 @@ Indices = NDArray[np.intp]
 NEVER = -np.inf
 
 
-@dataclass(frozen=True)
-class Graph:
+class Graph(NamedTuple):
     """A row of states, each of which may repeat or pass to the next, plus any other arcs."""
 
     columns: Indices
@@ -26,9 +24,9 @@ class Graph:
     """`(states,)`: the weight of beginning in a state."""
     end: Floats
     """`(states,)`: the weight of finishing in a state."""
-    jumps: Indices = field(default_factory=lambda: np.zeros((0, 2), np.intp))
+    jumps: Indices = np.zeros((0, 2), np.intp)
     """`(jumps, 2)`: the source and the target of each other arc."""
-    jump_weights: Floats = field(default_factory=lambda: np.zeros(0, np.float32))
+    jump_weights: Floats = np.zeros(0, np.float32)
 
 
 def with_durations(columns: Indices, durations: Floats) -> Graph:

@@ -15,24 +15,14 @@ _SKIP = -6.0
 
 def text_graph(text: Indices, words: int, states: int) -> Graph:
     """The words numbered in `text`, in order, with an optional pause around each."""
-    plan = _text_plan(len(text), states)
-    columns = np.full((len(text) + 1, states + 1), words * states)
-    columns[:-1, 1:] = text[:, None] * states + np.arange(states)
-    return Graph(
-        columns.ravel()[: len(plan.columns)],
-        plan.stay,
-        plan.enter,
-        plan.start,
-        plan.end,
-        plan.jumps,
-        plan.jump_weights,
-    )
+    columns = np.array([*text.tolist(), 0])[:, None] * states + np.arange(-1, states)
+    columns[:, 0] = words * states
+    return _text_plan(len(text), states)._replace(columns=columns.ravel()[:-states])
 
 
-def place_in_text(path: Indices, states: int) -> Indices:
-    """For a path through `text_graph`: which word of the text each frame is in, or -1."""
-    place, state = np.divmod(path, states + 1)
-    return np.where(state > 0, place, -1)
+def place_in_text(path: Indices, length: int, states: int) -> Indices:
+    """For a path through `text_graph`: which of the `length` words each frame is in, or -1."""
+    return _text_plan(length, states).columns[path]
 
 
 @lru_cache(64)
@@ -53,6 +43,7 @@ def loop_graph(words: int, states: int) -> Graph:
 
 @lru_cache(64)
 def _text_plan(length: int, states: int) -> Graph:
+    """A `text_graph` whose columns are each state's place in the text, or -1 for a pause."""
     size = length * (states + 1) + 1
     stay, enter = np.zeros((2, size), np.float32)
     start, end = np.full((2, size), NEVER, np.float32)
@@ -61,4 +52,5 @@ def _text_plan(length: int, states: int) -> Graph:
     past_pause = (sources + 1) % (states + 1) == 0
     weights = np.where(past_pause, 0, _SKIP).astype(np.float32)
     jumps = np.stack([sources, sources + 2], axis=1)
-    return Graph(np.arange(size), stay, enter, start, end, jumps, weights)
+    place, state = np.divmod(np.arange(size), states + 1)
+    return Graph(np.where(state > 0, place, -1), stay, enter, start, end, jumps, weights)

@@ -59,7 +59,7 @@ class WordModels:
         if score == NEVER:
             return None
         rival = best_score(emissions, loop_graph(self.words, self.states))
-        places = place_in_text(path, self.states)
+        places = place_in_text(path, len(text), self.states)
         return Alignment(graph.columns[path], places, (score - rival) / len(frames))
 
 

@@ -167,7 +167,7 @@ def _realign(
         emissions[before_pause + 1, :-1] += _PAUSE_IN_WORD * (state > 0)
         graph = text_graph(recording.text, words, states)
         _, path = best_path(emissions, graph)
-        new_places.append(place_in_text(path, states))
+        new_places.append(place_in_text(path, len(recording.text), states))
         new_columns.append(graph.columns[path])
         new_counts, new_sums = state_sums(recording.frames, new_columns[-1], size)
         counts, sums = counts + new_counts - own_counts, sums + new_sums - own_sums

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from vouchline.plugin import (
     HOP_MS,
@@ -14,16 +15,15 @@ from vouchline.plugin import (
     Preprocessor,
     RefusedUtterance,
     Unscorable,
+    compiled,
 )
 from vouchline_plugins.numerics.gmm import step_towards
 from vouchline_plugins.numerics.state_statistics import StateMoments
 from vouchline_plugins.numerics.viterbi import Indices
 from vouchline_plugins.numerics.word_models import Alignment, WordModels
-from vouchline_plugins.numerics.word_training import (
-    Recording,
-    align_recordings,
-    estimate,
-)
+from vouchline_plugins.numerics.word_training import Recording, align_recordings, estimate
+
+Ints = NDArray[np.int32]
 
 _ADAPTATION_FRAMES = 20.0
 """What a state's mean weighs against a new call's frames."""
@@ -75,12 +75,11 @@ class WordHmm(Preprocessor[WordHmmSettings]):
 
     def apply(self, example: Example, part: Arrays) -> Arrays:
         alignment = self._align(example, part)
-        spoken = alignment.places >= 0
-        ms = example.inputs[0]["ms"][spoken]
-        edges = np.searchsorted(alignment.places[spoken], np.arange(len(example.words) + 1))
+        ms, count = example.inputs[0]["ms"], len(example.words)
+        bounds_ms, states = _in_words(alignment.places, alignment.columns, ms, count)
         return {
-            "bounds_ms": np.stack([ms[edges[:-1]], ms[edges[1:] - 1] + HOP_MS], axis=1),
-            "states": np.where(spoken, alignment.columns, -1).astype(np.int32),
+            "bounds_ms": bounds_ms,
+            "states": states,
             "state_count": np.array(len(part["means"]) - 1, np.int32),
             "margin": np.array(alignment.margin, np.float32),
         }
@@ -112,3 +111,19 @@ class WordHmm(Preprocessor[WordHmmSettings]):
 
 def _numbered(words: Sequence[str], vocabulary: list[str]) -> Indices:
     return np.array([vocabulary.index(word) for word in words], np.intp)
+
+
+@compiled()
+def _in_words(places: Indices, columns: Indices, ms: Ints, words: int) -> tuple[Ints, Ints]:
+    """Each word's start and end, `(words, 2)`, and each frame's state, or -1 in a pause."""
+    if len(ms) != len(places):
+        raise ValueError("`ms` and `frames` differ in length")
+    bounds, states = np.empty((words, 2), np.int32), np.empty(len(places), np.int32)
+    previous = -1
+    for frame, place in enumerate(places):
+        states[frame] = columns[frame] if place >= 0 else -1
+        if place >= 0:
+            if place != previous:
+                bounds[place, 0], previous = ms[frame], place
+            bounds[place, 1] = ms[frame] + HOP_MS
+    return bounds, states

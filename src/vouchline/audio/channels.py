@@ -3,7 +3,7 @@
 import numpy as np
 
 from vouchline.audio.fourier import fast_size, rfft
-from vouchline.audio.spectrum import RATE, Floats, power_spectrum
+from vouchline.audio.spectrum import RATE, Floats
 from vouchline.errors import InvalidInput
 
 # Lower admits more lossy copies of one voice, and also more of a second voice beside it.
@@ -27,7 +27,8 @@ def only_voice(channels: Floats) -> Floats:
 
 
 def _has_speech(track: Floats) -> bool:
-    from vouchline.audio.speech import detect_speech  # a client need not load the compiler
+    from vouchline.audio.power import power_spectrum  # a client need not load the compiler
+    from vouchline.audio.speech import detect_speech
 
     return not detect_speech(power_spectrum(track)).reason
 

@@ -3,7 +3,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from vouchline.audio.spectrum import FRAME_SAMPLES, HOP_SAMPLES, RATE, Floats, power_spectrum
+from vouchline.audio.power import power_spectrum
+from vouchline.audio.spectrum import FRAME_SAMPLES, HOP_SAMPLES, RATE, Floats
 from vouchline.audio.speech import detect_speech
 
 MAX_SECONDS = 120  # the search is quadratic in the length

@@ -7,7 +7,8 @@ import soundfile
 from numpy.typing import NDArray
 
 from vouchline.audio.fourier import fast_size, irfft, rfft
-from vouchline.audio.spectrum import RATE, Floats, Speech, power_spectrum
+from vouchline.audio.power import power_spectrum
+from vouchline.audio.spectrum import RATE, Floats, Speech
 
 Gain = NDArray[np.float64]
 

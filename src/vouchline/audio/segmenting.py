@@ -7,14 +7,8 @@ import numpy as np
 import scipy.fft
 from numpy.typing import NDArray
 
-from vouchline.audio.spectrum import (
-    FRAME_SAMPLES,
-    HOP_SAMPLES,
-    RATE,
-    Floats,
-    mel_bank,
-    power_spectrum,
-)
+from vouchline.audio.power import power_spectrum
+from vouchline.audio.spectrum import FRAME_SAMPLES, HOP_SAMPLES, RATE, Floats, mel_bank
 from vouchline.audio.speech import detect_speech
 
 STEP_SAMPLES = RATE // 4

@@ -1,4 +1,4 @@
-"""The one short-time spectrum that speech detection and the features share."""
+"""The shape of the one short-time spectrum that speech detection and the features share."""
 
 from dataclasses import dataclass
 from functools import cache
@@ -16,12 +16,6 @@ HOP_SAMPLES = RATE * HOP_MS // 1000
 FFT_SIZE = 256
 BINS = FFT_SIZE // 2 + 1
 
-_WINDOW = np.zeros(FFT_SIZE, np.float32)
-_WINDOW[:FRAME_SAMPLES] = FFT_SIZE * np.hanning(FRAME_SAMPLES + 2)[1:-1]
-"""It undoes the transform's scaling beforehand, which spares `fourier.rfft`'s pass afterwards."""
-_BLOCK_FRAMES = 192
-"""Transformed at once: bounds the memory, and keeps it in the processor's cache."""
-
 
 @dataclass(frozen=True)
 class Speech:
@@ -33,24 +27,6 @@ class Speech:
     """`(frames, 129)`: the power spectrum of 25 ms frames, one every 10 ms."""
     active: NDArray[np.bool_]
     """`(frames,)`: true where somebody speaks."""
-
-
-def power_spectrum(samples: Floats) -> Floats:
-    """`(samples,)` at 8 kHz to `(frames, 129)`. Frame i starts at i * HOP_MS."""
-    if len(samples) < FRAME_SAMPLES:
-        return np.zeros((0, BINS), np.float32)
-    count = 1 + (len(samples) - FRAME_SAMPLES) // HOP_SAMPLES
-    centred = np.zeros(len(samples) + FFT_SIZE, np.float32)
-    np.subtract(samples, samples.sum() / len(samples), out=centred[: len(samples)])
-    strides = HOP_SAMPLES * centred.itemsize, centred.itemsize
-    frames = np.ndarray((count, FFT_SIZE), np.float32, centred, strides=strides)
-    power = np.empty((count, BINS), np.float32)
-    for start in range(0, count, _BLOCK_FRAMES):
-        block = slice(start, start + _BLOCK_FRAMES)
-        parts = np.fft.rfft(frames[block] * _WINDOW, norm="forward").view(np.float32)
-        parts *= parts
-        np.add(parts[:, ::2], parts[:, 1::2], out=power[block])
-    return power
 
 
 @cache

@@ -10,7 +10,8 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from vouchline.audio.pcm import from_pcm
-from vouchline.audio.spectrum import BINS, HOP_SAMPLES, RATE, Floats, power_spectrum
+from vouchline.audio.power import power_spectrum
+from vouchline.audio.spectrum import BINS, HOP_SAMPLES, RATE, Floats
 from vouchline.audio.speech import MIN_SPEECH_SECONDS, Activity, detect_speech
 from vouchline.calls.announcer import Announcement
 from vouchline.calls.echo import echo_delay

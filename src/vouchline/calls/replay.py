@@ -13,7 +13,8 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from vouchline.audio.fourier import rfft
-from vouchline.audio.spectrum import FRAME_SAMPLES, HOP_SAMPLES, Floats, power_spectrum
+from vouchline.audio.power import power_spectrum
+from vouchline.audio.spectrum import FRAME_SAMPLES, HOP_SAMPLES, Floats
 from vouchline.audio.speech import detect_speech, widen
 from vouchline.compiling import compiled
 

@@ -16,7 +16,8 @@ import numpy as np
 from vouchline.audio.cutting import word_edges
 from vouchline.audio.handsets import degrade
 from vouchline.audio.pcm import from_pcm, to_pcm
-from vouchline.audio.spectrum import Speech, power_spectrum
+from vouchline.audio.power import power_spectrum
+from vouchline.audio.spectrum import Speech
 from vouchline.audio.speech import detect_speech
 from vouchline.errors import InvalidInput
 from vouchline.evaluation.outcomes import Examiner, Outcome

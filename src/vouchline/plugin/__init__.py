@@ -2,6 +2,7 @@
 
 from vouchline.audio.bands import NETWORK_BANDS, network_bands
 from vouchline.audio.spectrum import FRAME_MS, HOP_MS, RATE, Floats, Speech, mel_bank
+from vouchline.audio.speech import widen
 from vouchline.compiling import compiled
 from vouchline.errors import NotConfigured, RefusedUtterance, Unscorable, missing_extra
 from vouchline.plugin.data import Arrays, Enrolment, Example
@@ -37,4 +38,5 @@ __all__ = [
     "mel_bank",
     "missing_extra",
     "network_bands",
+    "widen",
 ]

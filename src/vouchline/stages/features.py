@@ -5,7 +5,8 @@ import hashlib
 import numpy as np
 
 from vouchline.audio.pcm import from_pcm
-from vouchline.audio.spectrum import Speech, power_spectrum
+from vouchline.audio.power import power_spectrum
+from vouchline.audio.spectrum import Speech
 from vouchline.audio.speech import detect_speech
 from vouchline.errors import RefusedUtterance, Unscorable
 from vouchline.plugin.registry import blaming

@@ -1,14 +1,14 @@
 """What goes into the store and comes out of it."""
 
+import os
 import time
-import uuid
 from dataclasses import dataclass, field
 
 from vouchline.v1.voiceprint_pb2 import Voiceprint, VoiceprintRef, VoiceprintSummary
 
 
 def new_id() -> str:
-    return uuid.uuid4().hex
+    return os.urandom(16).hex()
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -52,9 +53,14 @@ class Calibration(BaseModel):
 
         With nothing measured this is Markov's bound: P(llr > t | impostor) <= exp(-t).
         """
-        rates, thresholds = zip(*sorted(self.thresholds or [(1.0, 0.0)]), strict=True)
-        beyond = max(0.0, math.log(rates[0] / false_accept_rate))
-        return float(np.interp(math.log(false_accept_rate), np.log(rates), thresholds)) + beyond
+        return _threshold(self.thresholds or ((1.0, 0.0),), false_accept_rate)
+
+
+@lru_cache(64)
+def _threshold(measured: tuple[tuple[float, float], ...], rate: float) -> float:
+    rates, thresholds = zip(*sorted(measured), strict=True)
+    beyond = max(0.0, math.log(rates[0] / rate))
+    return float(np.interp(math.log(rate), np.log(rates), thresholds)) + beyond
 
 
 def fit_calibration(

@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 
 from vouchline.audio.handsets import degrade
-from vouchline.audio.spectrum import RATE, power_spectrum
+from vouchline.audio.power import power_spectrum
+from vouchline.audio.spectrum import RATE
 from vouchline.audio.speech import detect_speech
 from vouchline.errors import InvalidInput, Unscorable
 from vouchline.inputs.text import parse_text

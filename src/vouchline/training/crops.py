@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 from vouchline.audio.bands import NETWORK_BANDS, network_bands
 from vouchline.audio.fourier import fast_size, irfft, rfft
 from vouchline.audio.handsets import through_gsm, transmit
-from vouchline.audio.spectrum import FRAME_SAMPLES, HOP_SAMPLES, Floats, power_spectrum
+from vouchline.audio.power import power_spectrum
+from vouchline.audio.spectrum import FRAME_SAMPLES, HOP_SAMPLES, Floats
 from vouchline.training.corpus import Segment, by_speaker_and_session
 from vouchline.training.delivery import redeliver
 

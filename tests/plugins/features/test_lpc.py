@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import scipy.signal
 
-from vouchline.audio.spectrum import power_spectrum
+from vouchline.audio.power import power_spectrum
 from vouchline.plugin import Speech
 from vouchline_plugins.features.lpc import Lpc, LpcSettings
 

@@ -4,8 +4,8 @@ import scipy.fft
 import scipy.signal
 
 from tests.voices import spoken
+from vouchline.audio.power import power_spectrum
 from vouchline.audio.reading import read_audio
-from vouchline.audio.spectrum import power_spectrum
 from vouchline.audio.speech import detect_speech
 from vouchline.plugin import Speech, mel_bank
 from vouchline_plugins.features.mfcc import Mfcc, MfccSettings

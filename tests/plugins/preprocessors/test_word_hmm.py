@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
+from vouchline.audio.power import power_spectrum
 from vouchline.audio.reading import read_audio
-from vouchline.audio.spectrum import power_spectrum
 from vouchline.audio.speech import detect_speech
 from vouchline.plugin import Enrolment, Example, RefusedUtterance, Speech, Unscorable
 from vouchline_plugins.features.mfcc import Mfcc, MfccSettings
