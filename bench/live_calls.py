@@ -17,12 +17,10 @@ import time
 from collections import defaultdict
 from pathlib import Path
 
-import psutil
 import uvloop
-from callers import memory_of
+from callers import memory_of, meter_of
 from crowd import add_copies
 from peer import SPEECH, tests_of
-from threadpoolctl import threadpool_limits
 
 from vouchline import Verifier
 from vouchline.audio.cutting import word_edges
@@ -77,7 +75,6 @@ def main():
     protocols = ["audiosocket", "websocket", "twilio", "grpc"]
     parser.add_argument("--protocol", choices=protocols, default=protocols[0])
     arguments = parser.parse_args()
-    threadpool_limits(1)
     with tempfile.TemporaryDirectory() as folder:
         with Verifier.open(folder) as verifier:
             people = enrol_people(verifier)
@@ -86,12 +83,12 @@ def main():
             token = verifier.desk.store.tokens.create("pbx", Role.SWITCH)
         with gateway(store=folder, log=subprocess.DEVNULL) as process:
             address = process.addresses["gRPC" if arguments.protocol == "grpc" else "HTTP"]
-            server = psutil.Process(process.pid)
+            server_cpu = meter_of(process)
             gc.freeze()
-            before = sum(server.cpu_times()[:2]), time.process_time()
+            before = server_cpu(), time.process_time()
             outcomes = uvloop.run(place_calls(arguments, address, token, voices))
-            cpu = sum(server.cpu_times()[:2]) - before[0], time.process_time() - before[1]
-            memory = memory_of(server)
+            cpu = server_cpu() - before[0], time.process_time() - before[1]
+            memory = memory_of(process)
     for name, value in summarise(outcomes).items():
         print(f"{name}: {value}")
     seconds = sum(each.seconds for each in outcomes if isinstance(each, Report))

@@ -5,11 +5,14 @@ import gc
 import logging
 import os
 import platform
+import re
 import sys
 import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from mmap import MADV_DONTNEED
+from pathlib import Path
 
 from vouchline.settings import Settings
 
@@ -20,6 +23,9 @@ TRIM_SECONDS = 5
 # Callers seldom ring twice in five minutes. A miss costs 0.3 ms, or in a mesh several times that.
 EMBEDDED_CACHE_MB, MESH_CACHE_MB = 3, 8
 RESTARTED = "_VOUCHLINE_RESTARTED"  # so that a cache that keeps nothing cannot cause a loop
+_COMPILER_PAGES = re.compile(
+    rb"^(\w+)-(\w+) r-.p .*/libllvmlite\.so\n(?:.*\n)*?Anonymous: +(\d+)", re.MULTILINE
+)
 
 
 def conserve_memory(settings: Settings) -> Settings:
@@ -59,9 +65,25 @@ def restarting_after_first_start() -> Iterator[None]:
 
 
 def settle() -> None:
-    """Keep all that is loaded out of later garbage collections, which would pause calls."""
+    """After the warm-up. What is loaded stays out of garbage collections, which pause calls."""
     gc.collect()
     gc.freeze()
+    if platform.libc_ver()[0] == "glibc":
+        _release_compiler()
+
+
+def _release_compiler() -> None:
+    """Loading the compiled loops reads 65 MB of LLVM in, which running them does not need.
+
+    Only read-only pages that are as they are on disk go, so a later use just reads them again.
+    """
+    mappings = Path("/proc/self/smaps").read_bytes()
+    for start, end, altered_kb in _COMPILER_PAGES.findall(mappings):
+        if not int(altered_kb):
+            address, size = int(start, 16), int(end, 16) - int(start, 16)
+            ctypes.CDLL(None).madvise(
+                ctypes.c_void_p(address), ctypes.c_size_t(size), MADV_DONTNEED
+            )
 
 
 def _keep_trimming(libc: ctypes.CDLL) -> None:
