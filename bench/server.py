@@ -10,7 +10,6 @@ from pathlib import Path
 os.environ["OPENBLAS_NUM_THREADS"] = "1"
 sys.path.append(str(Path(__file__).resolve().parents[1]))
 
-import statistics
 import tempfile
 from contextlib import ExitStack
 from itertools import cycle
@@ -25,6 +24,7 @@ from vouchline import Client, Verifier
 from vouchline.batch import by_speaker
 from vouchline.inputs.tables import read_table
 
+ROUNDS = 9
 SOAK_MINUTES = 20
 SOAK_RATE = 20
 ACCOUNTS = 128  # who call in turn, so that the voiceprint cache is full and never has the next
@@ -32,13 +32,16 @@ ACCOUNTS = 128  # who call in turn, so that the voiceprint cache is full and nev
 
 def throughput(server, callers):
     cores = len(os.sched_getaffinity(0))
-    peer_rate = cores / peer_cpu_seconds()
     callers.flat_out(300)
-    rate = statistics.median(callers.flat_out(1500) for _ in range(3))
+    # Turn and turn about, so that a change in the machine's pace falls on both.
+    rounds = [(cores / peer_cpu_seconds(), callers.flat_out(1500)) for _ in range(ROUNDS)]
+    peer_rate, rate = np.median(rounds, axis=0)
+    low, middle, high = np.percentile([ours / peers for peers, ours in rounds], [0, 50, 100])
     cost = cpu_ms_each({"server": meter_of(server)}, 1000, lambda: callers.flat_out(1000))
     median, p99 = np.percentile(callers.at_rate(rate / 2, 8), [50, 99])
     print(f"The peer on {cores} cores: at most {peer_rate:.0f} calls a second")
-    print(f"The server, and its callers: {rate:.0f} calls a second, {rate / peer_rate:.2f} times")
+    print(f"The server, and its callers: {rate:.0f} calls a second")
+    print(f"That is {middle:.2f} times the peer ({low:.2f} to {high:.2f})")
     print(f"CPU in the server: {cost['server']:.2f} ms a call")
     print(f"At {rate / 2:.0f} calls a second: median {median:.0f} ms, p99 {p99:.0f} ms")
     print(f"Memory: {memory_of(server)}")

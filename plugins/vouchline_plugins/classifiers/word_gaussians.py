@@ -12,7 +12,7 @@ import numpy as np
 
 from vouchline.plugin import Arrays, Classifier, Enrolment, Example, Floats, compiled
 from vouchline_plugins.numerics.gmm import step_towards
-from vouchline_plugins.numerics.state_statistics import StateMoments
+from vouchline_plugins.numerics.state_statistics import StateMoments, state_sums
 from vouchline_plugins.numerics.strangers import refuse_stranger
 from vouchline_plugins.numerics.viterbi import Indices
 
@@ -62,9 +62,10 @@ class WordGaussians(Classifier[WordGaussiansSettings]):
         return {**_fit(enrolment.examples), "handicap": handicap}
 
     def adapt(self, examples: Sequence[Example], part: Arrays) -> Arrays:
-        heard = StateMoments.of(_in_words(examples), len(part["means"]))
-        means = step_towards(part["means"], heard.counts, heard.sums, part["counts"] + 1)
-        return {**part, "means": means, "counts": part["counts"] + heard.counts}
+        frames, states = map(np.concatenate, zip(*_in_words(examples), strict=True))
+        counts, sums = state_sums(frames, states, len(part["means"]))
+        means = step_towards(part["means"], counts, sums, part["counts"] + 1)
+        return {**part, "means": means, "counts": part["counts"] + counts}
 
     def score(self, example: Example, part: Arrays) -> float:
         return _log_ratio(example, part) - float(part["handicap"])

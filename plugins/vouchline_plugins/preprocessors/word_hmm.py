@@ -18,7 +18,7 @@ from vouchline.plugin import (
     compiled,
 )
 from vouchline_plugins.numerics.gmm import step_towards
-from vouchline_plugins.numerics.state_statistics import StateMoments
+from vouchline_plugins.numerics.state_statistics import state_sums
 from vouchline_plugins.numerics.viterbi import Indices
 from vouchline_plugins.numerics.word_models import Alignment, WordModels
 from vouchline_plugins.numerics.word_training import Recording, align_recordings, estimate
@@ -68,10 +68,10 @@ class WordHmm(Preprocessor[WordHmmSettings]):
         return {"words": np.array(vocabulary), "means": models.means, "precision": models.precision}
 
     def adapt(self, examples: Sequence[Example], part: Arrays) -> Arrays:
-        aligned = [(example.frames, self._align(example, part).columns) for example in examples]
-        heard = StateMoments.of(aligned, len(part["means"]))
-        means = step_towards(part["means"], heard.counts, heard.sums, _ADAPTATION_FRAMES)
-        return {**part, "means": means}
+        frames = np.concatenate([example.frames for example in examples])
+        columns = np.concatenate([self._align(example, part).columns for example in examples])
+        counts, sums = state_sums(frames, columns, len(part["means"]))
+        return {**part, "means": step_towards(part["means"], counts, sums, _ADAPTATION_FRAMES)}
 
     def apply(self, example: Example, part: Arrays) -> Arrays:
         alignment = self._align(example, part)

@@ -24,7 +24,7 @@ def power_spectrum(samples: Floats) -> Floats:
     for start in range(0, count, _BLOCK_FRAMES):
         size = min(_BLOCK_FRAMES, count - start)
         _cut_frames(centred[start * HOP_SAMPLES :], _WINDOW, frames[:size])
-        np.fft.rfft(frames[:size], norm="forward", out=spectra[:size])
+        np.fft.rfft(frames[:size], norm="forward", out=spectra[:size])  # type: ignore[arg-type]
         _square(spectra, power[start : start + size])
     return power
 

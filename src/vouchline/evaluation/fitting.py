@@ -140,9 +140,8 @@ def calibrated_recipe(system: str, pinned: Recipe, outcomes: Iterable[Outcome]) 
     if not fitted:
         raise InvalidInput("no trial has a score")
     base = str(Path(system).resolve()) if is_recipe_file(system) else system
-    return tomli_w.dumps({"extends": base, "fitted_to": scoring_hash(pinned)}) + calibration_tables(
-        fitted
-    )
+    heading = tomli_w.dumps({"extends": base, "fitted_to": scoring_hash(pinned)})
+    return heading + calibration_tables(fitted)
 
 
 def calibration_tables(fitted: Mapping[Mode, Calibration]) -> str:

@@ -1,0 +1,59 @@
+from concurrent.futures import ThreadPoolExecutor
+from threading import Event
+
+import pytest
+
+from vouchline import turns
+from vouchline.turns import giving_way, in_turn
+
+LONG = 30
+
+
+@pytest.fixture
+def threads():
+    with ThreadPoolExecutor(2) as pool:
+        yield pool
+
+
+@pytest.fixture
+def patient(monkeypatch):
+    monkeypatch.setattr(turns, "PATIENCE_SECONDS", 2 * LONG)
+
+
+def test_a_thread_waits_for_its_turn_until_the_other_gives_way(threads, patient):
+    began, second_ran = Event(), Event()
+
+    def first():
+        began.set()
+        ran_early = second_ran.wait(0.1)
+        with giving_way():
+            return ran_early, second_ran.wait(LONG)
+
+    seen = threads.submit(in_turn, first)
+    began.wait(LONG)
+    in_turn(second_ran.set)
+    assert seen.result() == (False, True)
+
+
+def test_a_slow_request_does_not_hold_up_the_next(threads):
+    began, second_ran = Event(), Event()
+    slow = threads.submit(in_turn, lambda: (began.set(), second_ran.wait(LONG))[1])
+    began.wait(LONG)
+    in_turn(second_ran.set)
+    assert slow.result()
+
+
+def test_a_failure_while_giving_way_leaves_the_turn_free(threads, patient):
+    def fail():
+        with giving_way():
+            raise ZeroDivisionError
+
+    with pytest.raises(ZeroDivisionError):
+        in_turn(fail)
+    assert threads.submit(in_turn, max, 1, 2).result(LONG) == 2
+
+
+def test_giving_way_outside_a_turn_takes_none(threads, patient):
+    with giving_way():
+        pass
+    assert threads.submit(in_turn, max, 1, 2).result(LONG) == 2
