@@ -126,6 +126,18 @@ def test_the_database_s_certificate_is_verified(postgresql, tmp_path, mode):
             store.speakers.count_by_system()
 
 
+def test_only_an_authority_of_one_s_own_may_vouch_for_a_database_of_any_name(
+    postgresql, tmp_path, monkeypatch
+):
+    _, [_, misnamed] = tls_urls(postgresql, tmp_path, lambda _: "")
+    url, authority = misnamed.replace("verify-full", "verify-ca"), postgresql.certificates.ca
+    with Store(load_settings(store=f"{url}&sslrootcert={authority}")) as store:
+        assert store.speakers.count_by_system() == {}
+    monkeypatch.setenv("SSL_CERT_FILE", str(authority))
+    with Store(load_settings(store=url)) as store, pytest.raises(Unavailable, match="host name"):
+        store.speakers.count_by_system()
+
+
 def test_a_wrong_password_for_the_broker_is_reported_without_it(rabbitmq, verifier):
     settings = load_settings(broker=rabbitmq.url.replace(rabbitmq.password, "hunter2"))
     with pytest.raises(Unavailable, match="ACCESS_REFUSED") as refusal:

@@ -176,7 +176,9 @@ class Database:
             if self.folder and connection.info.get("flush", True) != flush:
                 connection.exec_driver_sql(f"PRAGMA synchronous={'FULL' if flush else 'NORMAL'}")
                 connection.info["flush"] = flush
-            connection.exec_driver_sql("BEGIN IMMEDIATE" if self.folder else "BEGIN")
+            # Whatever PostgreSQL's default, a writer that waited for a lock must see what changed.
+            kind = "IMMEDIATE" if self.folder else "ISOLATION LEVEL READ COMMITTED"
+            connection.exec_driver_sql(f"BEGIN {kind}")
             yield connection
 
     def _open(self) -> Engine:

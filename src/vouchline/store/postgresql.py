@@ -23,6 +23,13 @@ _DEFAULTS = {
     "application_name": "vouchline",
 }
 
+# Left to itself, the server keeps a vanished machine's locks for two hours.
+_SESSION = """
+SET tcp_keepalives_idle = '10s'; SET tcp_keepalives_interval = '5s'; SET tcp_user_timeout = '30s';
+SELECT set_config('synchronous_commit', 'on', false)
+WHERE current_setting('synchronous_commit') = 'off'
+"""
+
 
 def postgresql_url(settings: Settings) -> URL:
     from vouchline.rpc import check_plaintext
@@ -32,10 +39,11 @@ def postgresql_url(settings: Settings) -> URL:
     options = {name: str(value) for name, value in _DEFAULTS.items()}
     mode = url.query.get("sslmode", os.environ.get("PGSSLMODE"))
     if mode in ("require", "verify-ca", "verify-full"):
-        # libpq's "require" would encrypt, but to anyone who answers.
-        url = url.update_query_dict({"sslmode": "verify-full" if mode == "require" else str(mode)})
-        authorities = os.environ.get("PGSSLROOTCERT") or ssl.get_default_verify_paths().cafile
-        options["sslrootcert"] = authorities or "system"
+        # libpq's "require" trusts whoever answers, and "verify-ca" any customer of the authority.
+        own = url.query.get("sslrootcert", os.environ.get("PGSSLROOTCERT"))
+        mode = "verify-ca" if own and mode == "verify-ca" else "verify-full"
+        url = url.update_query_dict({"sslmode": mode})
+        options["sslrootcert"] = str(own or ssl.get_default_verify_paths().cafile or "system")
     else:
         for host in _hosts(url):
             check_plaintext("the store", host, settings)
@@ -55,6 +63,7 @@ def postgresql_engine(url: URL) -> Engine:
         )
     except ImportError as error:
         raise missing_extra("PostgreSQL", "mesh") from error
+    event.listen(engine, "connect", lambda connection, _: connection.execute(_SESSION))
     event.listen(engine, "checkout", _replace_if_ended)
     return engine
 
