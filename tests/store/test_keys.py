@@ -1,5 +1,5 @@
 import shutil
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 
 import pytest
 from sqlalchemy import select
@@ -125,7 +125,7 @@ def test_a_running_verifier_works_through_rotations(site, place, tmp_path):
 
     with ThreadPoolExecutor() as pool, Verifier.open(**place) as other:
         working = pool.submit(work)
-        while not working.done():
+        while wait([working], 0.05).not_done:  # without a pause, SQLite would starve the other
             rotate(other)
         working.result()
     (tmp_path / "new").write_text(site.desk.store.keys.file.path.read_text().split()[0])

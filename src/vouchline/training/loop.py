@@ -78,10 +78,13 @@ def train_network(
     return network
 
 
+def _has_bfloat16(device: str) -> bool:
+    """Where it is emulated, it is many times slower than float32, not twice as fast."""
+    return device == "cuda" or torch.cpu._is_avx512_bf16_supported()
+
+
 def _half_precision(device: str) -> torch.autocast:
-    """Where bfloat16 is emulated, it is many times slower than float32, not twice as fast."""
-    native = device == "cuda" or torch.cpu._is_avx512_bf16_supported()
-    return torch.autocast(device, torch.bfloat16, enabled=native)
+    return torch.autocast(device, torch.bfloat16, enabled=_has_bfloat16(device))
 
 
 @torch.no_grad()
@@ -133,7 +136,9 @@ def _orthogonalised(matrix: Tensor) -> Tensor:
     """Five Newton-Schulz steps, which bring every singular value near 1."""
     if len(matrix) > matrix.shape[1]:
         return _orthogonalised(matrix.T).T
-    matrix = (matrix / (matrix.norm() + 1e-12)).bfloat16()
+    matrix = matrix / (matrix.norm() + 1e-12)
+    if _has_bfloat16(matrix.device.type):
+        matrix = matrix.bfloat16()
     for _ in range(5):
         gram = matrix @ matrix.T
         matrix = 3.4445 * matrix + (2.0315 * gram @ gram - 4.775 * gram) @ matrix
