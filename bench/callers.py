@@ -1,6 +1,7 @@
 """Load for a server, and what the server spends on it."""
 
 import itertools
+import os
 import re
 import threading
 import time
@@ -8,13 +9,14 @@ from pathlib import Path
 
 import numpy as np
 import psutil
-from peer import tests_of
+from peer import peer_cpu_seconds, tests_of
 
 from vouchline.inputs.utterances import read_utterance
 from vouchline.v1 import verifier_pb2 as api
 from vouchline.v1.verifier_pb2_grpc import VerifierServiceStub
 
 IN_FLIGHT = 16
+ROUNDS = 9
 
 
 class Callers:
@@ -22,8 +24,9 @@ class Callers:
 
     def __init__(self, client, speakers):
         self._verify, self.metadata = VerifierServiceStub(client.channel).Verify, client.metadata
-        requests = []
-        for speaker, test in zip(itertools.cycle(speakers), tests_of("calls")[::5]):
+        requests, tests = [], tests_of("calls")[::5]
+        pairs = zip(itertools.cycle(speakers), itertools.cycle(tests))
+        for speaker, test in itertools.islice(pairs, max(len(speakers), len(tests))):
             audio = api.Audio(pcm=read_utterance(test["audio"], None).pcm)
             utterance = api.Utterance(audio=audio, text=test["text"])
             requests.append(api.VerifyRequest(speaker=speaker, utterance=utterance))
@@ -56,6 +59,25 @@ class Callers:
         for call in calls:
             call.result()
         return latencies
+
+
+def race_the_peer(label, calls_a_second):
+    """Turn and turn about, so that a change in the machine's pace falls on both. Gives our rate.
+
+    The peer is credited with its rate on one core, times the cores.
+    """
+    cores = len(os.sched_getaffinity(0))
+    rounds = np.array([(calls_a_second(), cores / peer_cpu_seconds()) for _ in range(ROUNDS)])
+    rate, peer_rate = np.median(rounds, axis=0)
+    low, middle, high = np.percentile(rounds[:, 0] / rounds[:, 1], [0, 50, 100])
+    print(f"{label}: {rate:.0f} calls a second, and the peer on {cores} cores {peer_rate:.0f}")
+    print(f"  {middle:.2f} times the peer ({low:.2f} to {high:.2f})")
+    return rate
+
+
+def print_latency(callers, per_second, seconds):
+    median, p99 = np.percentile(callers.at_rate(per_second, seconds), [50, 99])
+    print(f"  At {per_second:.0f} calls a second: median {median:.0f} ms, p99 {p99:.0f} ms")
 
 
 def cpu_ms_each(meters, count, work):

@@ -12,12 +12,11 @@ os.environ["VOUCHLINE_TEST_SERVERS"] = "local"  # so that their CPU time can be 
 
 import itertools
 import sys
-import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-import numpy as np
-from callers import Callers, cpu_ms_each, meter_of
+from callers import Callers, cpu_ms_each, memory_of, meter_of, print_latency, race_the_peer
+from crowd import add_copies
 from peer import SPEECH, peer_cpu_seconds
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
@@ -26,24 +25,17 @@ from tests.meshes import Mesh
 from tests.servers import PostgreSQL, RabbitMQ, Redis
 from vouchline.batch import by_speaker
 from vouchline.inputs.tables import read_table
-from vouchline.mesh.seam import OverRabbitMQ
 from vouchline.roles import Role
 
 SPEAKERS = 12
+ACCOUNTS = 1000  # as at an exchange, where a caller's voiceprint is in no cache when they ring
 SLOW_COPIES = 40
 
 
-def cold_calls(mesh, callers, redis, speakers, rounds):
-    """As at an exchange, where a caller's voiceprint is in no cache when they ring."""
-    ids = [mesh.store.speakers.get(name).voiceprint_id for name in speakers]
-    seam = OverRabbitMQ(mesh.open_verifier().desk.settings, mesh.store)
+def forget_all(redis):
+    """The workers' own caches are too small for the accounts, so this leaves none cached."""
     with redis.connect() as cache:
-        for _ in range(rounds):
-            cache.flushall()
-            seam.forget(ids)
-            time.sleep(0.02)
-            callers.flat_out(len(speakers))
-    seam.close()
+        cache.flushall()
 
 
 def print_costs(columns):
@@ -74,7 +66,6 @@ def scale_a_slow_stage(mesh, client, recordings):
 
 
 def main(costs_only):
-    peer_ms, cores = 1000 * peer_cpu_seconds(), len(os.sched_getaffinity(0))
     everyone = by_speaker(read_table(SPEECH / "calls/enroll-a.csv"))
     speakers = {
         name: [(row.audio, row.text) for row in rows]
@@ -90,31 +81,37 @@ def main(costs_only):
             starting = threads.submit(mesh.start_gateway, lockout_attempts=10**6)
             mesh.start_workers()
         gateway = starting.result()
-        meters = {"gateway": meter_of(gateway)}
-        meters |= {stage: meter_of(worker) for stage, [worker] in mesh.workers.items()}
+        processes = {"gateway": gateway} | {stage: each for stage, [each] in mesh.workers.items()}
+        meters = {name: meter_of(each) for name, each in processes.items()}
         meters |= {type(s).__name__: s.runner.cpu_seconds for s in (rabbitmq, redis, postgresql)}
         client, callers = gateway.client, Callers(gateway.client, speakers)
         enrolment = cpu_ms_each(
             meters, SPEAKERS, lambda: [client.enroll(*each) for each in speakers.items()]
         )
-        callers.flat_out(100)
-        count = 600
-        costs = {"cached": cpu_ms_each(meters, count, lambda: callers.flat_out(count))}
-        costs["uncached"] = cpu_ms_each(
-            meters, 25 * SPEAKERS, lambda: cold_calls(mesh, callers, redis, speakers, 25)
-        )
-        switch = Callers(client, speakers)
+        accounts = add_copies(mesh.store, speakers, ACCOUNTS)
+        strangers, switch = Callers(client, accounts), Callers(client, accounts)
         switch.metadata = [("authorization", mesh.store.tokens.create("pbx", Role.SWITCH))]
-        costs["with lockout"] = cpu_ms_each(meters, 300, lambda: switch.flat_out(300))
+
+        def cold(these):
+            forget_all(redis)
+            return these.flat_out(ACCOUNTS)
+
+        cold(strangers)
+        loads = {
+            "cached": lambda: callers.flat_out(ACCOUNTS),
+            "uncached": lambda: cold(strangers),
+            "with lockout": lambda: cold(switch),
+        }
+        costs = {name: cpu_ms_each(meters, ACCOUNTS, load) for name, load in loads.items()}
         print_costs(costs | {"enrolment": enrolment})
-        print(f"\nThe peer: {peer_ms:.1f} ms of CPU a call")
+        print(f"\nThe peer: {1000 * peer_cpu_seconds():.1f} ms of CPU a call")
         if costs_only:
             return
-        peer_rate, rate = cores * 1000 / peer_ms, callers.flat_out(2500)
-        print(f"The peer on {cores} cores: at most {peer_rate:.0f} calls a second")
-        print(f"The mesh, and its callers: {rate:.0f} calls a second, {rate / peer_rate:.2f} times")
-        median, p99 = np.percentile(callers.at_rate(rate / 2, 15), [50, 99])
-        print(f"At {rate / 2:.0f} calls a second: median {median:.0f} ms, p99 {p99:.0f} ms")
+        for name, these in (("cached", callers), ("uncached", strangers)):
+            rate = race_the_peer(f"Voiceprints {name}", loads[name])
+            forget_all(redis)
+            print_latency(these, rate / 2, ACCOUNTS / (rate / 2))
+        print(*(f"{name}: {memory_of(each)}" for name, each in processes.items()), sep="\n")
         scale_a_slow_stage(mesh, client, next(iter(speakers.values())))
 
 
