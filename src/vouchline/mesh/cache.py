@@ -87,7 +87,7 @@ class SharedCache:
     def _withdraw_if_erased(self, voiceprint_id: str) -> None:
         """An erasure between reading the store and filling the cache found nothing to purge."""
         try:
-            self._voiceprints.sealed(voiceprint_id)
+            self._voiceprints.check_kept(voiceprint_id)
         except VouchlineError:
             self.forget([voiceprint_id])
             raise

@@ -1,7 +1,7 @@
 """The last stage: normalise, fuse and calibrate the scores, and decide."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from statistics import fmean
 
@@ -45,10 +45,10 @@ def decide(opened: OpenJob) -> None:
             claim.result.speech_seconds = take.speech_seconds
         for claim in scored:
             if not claim.rival:
-                _judge(job, plan, claim, opened.voiceprint(claim))
+                _judge(job, plan, claim)
 
 
-def own_threshold(common: float, adapted_scores: tuple[float, ...]) -> float:
+def own_threshold(common: float, adapted_scores: Sequence[float]) -> float:
     """Towards the midpoint of the common threshold and the speaker's scores; never below it."""
     if not adapted_scores:
         return common
@@ -56,7 +56,7 @@ def own_threshold(common: float, adapted_scores: tuple[float, ...]) -> float:
     return common + rise * len(adapted_scores) / (len(adapted_scores) + HALFWAY_ADAPTATIONS)
 
 
-def _judge(job: Job, plan: Plan, claim: Claim, voiceprint: LoadedVoiceprint) -> None:
+def _judge(job: Job, plan: Plan, claim: Claim) -> None:
     take, result, recipe = job.takes[0], claim.result, plan.recipe
     mode, site = recipe.mode(bool(take.words)), job.site_calibration
     quality = Quality(take.speech_seconds, take.snr_db)
@@ -70,13 +70,13 @@ def _judge(job: Job, plan: Plan, claim: Claim, voiceprint: LoadedVoiceprint) -> 
     result.score, result.reason = score, "not_calibrated"
     if calibration:
         common = calibration.threshold(job.false_accept_rate)
-        result.threshold = own_threshold(common, voiceprint.adapted_scores)
+        result.threshold = own_threshold(common, claim.adapted_scores)
         if score >= result.threshold:
             result.decision, result.reason = DECISION_ACCEPT, "match"
             claim.adaptable = (
-                score - ADAPTATION_BAR_STEP * len(voiceprint.adapted_scores)
+                score - ADAPTATION_BAR_STEP * len(claim.adapted_scores)
                 >= calibration.threshold(ADAPTATION_RATE)
-                and len(voiceprint.adapted_scores) < MAX_ADAPTATIONS
+                and len(claim.adapted_scores) < MAX_ADAPTATIONS
             )
         elif score < calibration.reject_below:
             result.decision, result.reason = DECISION_REJECT, "mismatch"

@@ -35,6 +35,7 @@ def _score(job: OpenJob, plan: Plan) -> None:
         if claim.refusal:
             continue
         voiceprint = job.voiceprint(claim)
+        claim.adapted_scores[:] = voiceprint.adapted_scores
         try:
             for step in plan.steps:
                 example = Example(tuple(map(known.__getitem__, step.inputs)), words)

@@ -10,6 +10,9 @@ from sqlalchemy import ClauseElement, Dialect, Table, bindparam
 
 Rows = Sequence[Sequence[Any]]
 
+# As text, PostgreSQL would send a voiceprint in hexadecimal.
+_OPTIONS: dict[str, dict[str, bool]] = {"sqlite": {}, "postgresql": {"binary": True}}
+
 
 class Prepared:
     """Values pass to and from the driver as they are; one not given is NULL."""
@@ -28,7 +31,7 @@ class Prepared:
     def execute(self, driver: Any, dialect: Dialect, values: Mapping[str, Any]) -> Rows:
         """On the driver's own connection."""
         sql, constants = self._compiled.get(dialect.name) or self._compile(dialect)
-        cursor = driver.execute(sql, {**constants, **values})
+        cursor = driver.execute(sql, {**constants, **values}, **_OPTIONS[dialect.name])
         return cursor.fetchall() if cursor.description else ()
 
     def _compile(self, dialect: Dialect) -> tuple[str, Mapping[str, Any]]:

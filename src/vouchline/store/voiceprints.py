@@ -1,6 +1,7 @@
 """Voiceprint revisions. None ever changes: a speaker's row points at the one in force."""
 
 import time
+from typing import Any
 
 from sqlalchemy import Connection, bindparam, exc, select
 
@@ -19,6 +20,7 @@ SUPERSEDED_SECONDS = 600  # how long a replaced revision stays for requests that
 SWEEP_ROWS = 50  # to a transaction, for which verifications wait
 
 _SEALED = Prepared(select(voiceprints.c.sealed).filter_by(id=bindparam("id")))
+_KEPT = Prepared(select(voiceprints.c.revision).filter_by(id=bindparam("id")))
 
 
 class Voiceprints:
@@ -31,9 +33,10 @@ class Voiceprints:
 
     def sealed(self, voiceprint_id: str) -> bytes:
         """What a shared cache may hold: it opens only with a reference and the operator's key."""
-        if not (rows := self._database.run(_SEALED, id=voiceprint_id)):
-            raise Unavailable("the voiceprint was replaced or erased meanwhile")
-        return rows[0][0]
+        return self._read(_SEALED, voiceprint_id)
+
+    def check_kept(self, voiceprint_id: str) -> None:
+        self._read(_KEPT, voiceprint_id)
 
     def unseal(self, ref: VoiceprintRef, sealed: bytes) -> Voiceprint:
         key = self._keys.speaker_key(ref.wrapped_key)
@@ -149,6 +152,11 @@ class Voiceprints:
             found = voiceprints.c.id.in_([row.id for row in page])
             with self._database.writing() as connection:
                 connection.execute(voiceprints.delete().where(found, lapsed | rebuilt_since))
+
+    def _read(self, column: Prepared, voiceprint_id: str) -> Any:
+        if not (rows := self._database.run(column, id=voiceprint_id)):
+            raise Unavailable("the voiceprint was replaced or erased meanwhile")
+        return rows[0][0]
 
     def _hold(self, connection: Connection, speaker: Enrolled) -> bool:
         """Lock the speaker's row, if it still points where it did."""

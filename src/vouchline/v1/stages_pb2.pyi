@@ -213,6 +213,7 @@ class Claim(_message.Message):
     REFUSAL_FIELD_NUMBER: _builtins.int
     RESULT_FIELD_NUMBER: _builtins.int
     ADAPTABLE_FIELD_NUMBER: _builtins.int
+    ADAPTED_SCORES_FIELD_NUMBER: _builtins.int
     rival: _builtins.bool
     """Whether it is a cohort member's, there only to normalise the others."""
     twin: _builtins.str
@@ -237,6 +238,10 @@ class Claim(_message.Message):
     def result(self) -> _verifier_pb2.Result:
         """What the decide stage found."""
 
+    @_builtins.property
+    def adapted_scores(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
+        """The voiceprint's, passed on by the score stage so that the decide stage need not load it."""
+
     def __init__(
         self,
         *,
@@ -248,10 +253,11 @@ class Claim(_message.Message):
         refusal: _builtins.str = ...,
         result: _verifier_pb2.Result | None = ...,
         adaptable: _builtins.bool = ...,
+        adapted_scores: _abc.Iterable[_builtins.float] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["result", b"result", "voiceprint", b"voiceprint"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["adaptable", b"adaptable", "outputs", b"outputs", "refusal", b"refusal", "result", b"result", "rival", b"rival", "scores", b"scores", "twin", b"twin", "voiceprint", b"voiceprint"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["adaptable", b"adaptable", "adapted_scores", b"adapted_scores", "outputs", b"outputs", "refusal", b"refusal", "result", b"result", "rival", b"rival", "scores", b"scores", "twin", b"twin", "voiceprint", b"voiceprint"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
