@@ -87,6 +87,22 @@ def test_the_looks_share_one_false_accept_rate_and_a_wrong_answer_is_no_evidence
     assert [event.look for event in call.events if isinstance(event, Evidence)] == [1, 2]
 
 
+@pytest.mark.parametrize("announcer", [None, ANNOUNCER])
+def test_nothing_is_decided_in_the_seconds_that_it_has_to_spare(announcer):
+    call = Call(CallRequest("ada"), announcer, rng=Random(0))
+    call.start()
+    assert call.seconds_to_spare == 0
+    prompt = call.answer(DIGITS)[0]
+    line, outputs = bytes(len(prompt.pcm)) + SPEECH + silence(3), []
+    while not outputs:
+        spare = 2 * round(8000 * call.seconds_to_spare)
+        assert 0 < spare < len(line)
+        assert call.hear(line[: spare - 2]) == []
+        outputs, line = call.hear(line[spare - 2 : spare]), line[spare:]
+    assert [type(output) for output in outputs] == [Judge]
+    assert call.seconds_to_spare == 0
+
+
 def test_prompts_are_unpredictable():
     prompts = [scripted(seed=None).prompts[0].words for _ in range(300)]
     assert len(set(prompts)) > 280

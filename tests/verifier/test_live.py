@@ -186,6 +186,16 @@ def test_a_voiceprint_adapts_once_and_only_when_the_call_is_confirmed(verifier):
     assert not call_saying(verifier, "cori", "cori").live.may_adapt
 
 
+def test_an_adapted_speaker_has_a_higher_threshold_until_it_is_rolled_back(verifier):
+    common = verifier.verify("cori", *spoken("cori")).threshold
+    call = call_saying(verifier, "cori", "cori")
+    call.live.propose_adaptation()
+    verifier.confirm(call.verdict.request_id)
+    assert verifier.verify("cori", *spoken("cori")).threshold > common
+    verifier.roll_back("cori")
+    assert verifier.verify("cori", *spoken("cori")).threshold == common
+
+
 def test_a_password_is_enrolled_and_verified_without_being_disclosed(verifier):
     enrolling, cori = voice("cori", to_enrol=True), voice("cori")
     call = live(verifier, "ada", action="enroll", mode="password", text=TEXTS[1])

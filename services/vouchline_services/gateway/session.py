@@ -87,6 +87,10 @@ class Session:
             case VouchlineError():
                 self._post(call.abort(happening))
 
+    @property
+    def seconds_to_spare(self) -> float:
+        return self._call.seconds_to_spare
+
     async def events(self) -> AsyncIterator[Event]:
         """Up to the verdict, as far as the switch may see them."""
         while not isinstance(event := await self._events.get(), Verdict):

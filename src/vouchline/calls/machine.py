@@ -119,6 +119,12 @@ class Call:
         return self._drain()
 
     @property
+    def seconds_to_spare(self) -> float:
+        """Of audio, that must still come before anything can be decided."""
+        waiting = self._waiting
+        return (waiting.due - self._tape.end) / RATE if isinstance(waiting, Listener) else 0
+
+    @property
     def _takes_input(self) -> bool:
         is_ending = self._waiting is None or isinstance(self._waiting, Conclude)
         return not (is_ending or self._input_is_over) and self._broken is None
