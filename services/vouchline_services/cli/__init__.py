@@ -1,5 +1,7 @@
 """The `vouchline` command. Each command imports what it needs when it runs, to start quickly."""
 
+import atexit
+import gc
 import os
 import sys
 import traceback
@@ -81,6 +83,7 @@ def main() -> None:
     for variable in ("OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"):
         if "train" not in sys.argv:
             os.environ.setdefault(variable, "1")
+    atexit.register(gc.freeze)  # the last garbage collections are a seventh of `verify`'s time
     try:
         app()
     except (VouchlineError, OSError) as error:
