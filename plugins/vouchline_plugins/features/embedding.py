@@ -12,4 +12,5 @@ class Embedding(Features[NoSettings]):
         self._network = SpeakerNetwork(background, NETWORK_BANDS)
 
     def extract(self, speech: Speech) -> Arrays:
-        return self._network.embed(speech.power[with_edges(speech.active)], network_bands)
+        kept = with_edges(speech.active)
+        return self._network.embed(kept, lambda piece: network_bands(speech.power[piece]))

@@ -49,5 +49,7 @@ class Mfcc(Features[MfccSettings]):
         bands = speech.power @ self._bank
         level = (bands @ self._average)[speech.active] + np.float32(1e-20)
         floor = float(level.mean()) * 10 ** (-self.settings.range_db / 10)
-        cepstra = np.log(bands + floor) @ self._cosines
+        bands += floor
+        cepstra = np.log(bands, out=bands) @ self._cosines
+        del bands  # ten minutes of them are 8 MB
         return {**speech_frames(cepstra, speech, self.settings), "level_db": 10 * np.log10(level)}

@@ -8,6 +8,7 @@ import soxr
 
 from vouchline.plugin import RATE, Arrays, Features, Floats, Speech, missing_extra
 from vouchline_plugins.numerics.speaker_networks import SpeakerNetwork, with_edges
+from vouchline_plugins.numerics.viterbi import Indices
 
 _MODEL_RATE = 16_000
 _BANDS = 80
@@ -44,9 +45,10 @@ class PretrainedEmbedding(Features[PretrainedSettings]):
         wide = soxr.resample(samples, RATE, _MODEL_RATE)
         for start in range(0, len(wide), _MODEL_RATE):
             fbank.accept_waveform(_MODEL_RATE, wide[start : start + _MODEL_RATE].tolist())
-        kept = np.flatnonzero(with_edges(speech.active)[: fbank.num_frames_ready])
-        return self._network.embed(np.array([fbank.get_frame(i) for i in kept]), _less_mean)
 
+        def bands_of(piece: Indices) -> Floats:
+            bands = np.array([fbank.get_frame(frame) for frame in piece])
+            return bands - bands.mean(axis=0)
 
-def _less_mean(bands: Floats) -> Floats:
-    return bands - bands.mean(axis=0)
+        kept = with_edges(speech.active)
+        return self._network.embed(kept[kept < fbank.num_frames_ready], bands_of)

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from vouchline.plugin import HOP_MS, Arrays, Floats, NotConfigured, Unscorable, giving_way, widen
 from vouchline_plugins.numerics.embeddings import unit
+from vouchline_plugins.numerics.viterbi import Indices
 
 _PIECE_FRAMES = 500
 """Longer speech is embedded in pieces, which bounds the memory and keeps the time linear."""
@@ -42,18 +43,18 @@ class SpeakerNetwork:
         self._input = inputs[0].name
         self._outputs = [self._session.get_outputs()[-1].name]
 
-    def embed(self, frames: Floats, finish: Callable[[Floats], Floats]) -> Arrays:
+    def embed(self, kept: Indices, bands_of: Callable[[Indices], Floats]) -> Arrays:
         """The unit `embedding`, the `seconds` behind it and, if there were several, the `pieces`.
 
-        `finish` normalises the `(frames, bands)` of each piece.
+        `kept` numbers the frames, and `bands_of` gives a piece of them as `(frames, bands)`.
         """
-        if len(frames) < _MIN_FRAMES:
+        if len(kept) < _MIN_FRAMES:
             raise Unscorable("there is too little speech for an embedding")
-        seconds = np.array(len(frames) * HOP_MS / 1000)
-        count = round(len(frames) / _PIECE_FRAMES)
+        seconds = np.array(len(kept) * HOP_MS / 1000)
+        count = round(len(kept) / _PIECE_FRAMES)
         if count < 2:
-            return {"embedding": self._run(finish(frames)), "seconds": seconds}
-        pieces = np.array([self._run(finish(piece)) for piece in np.array_split(frames, count)])
+            return {"embedding": self._run(bands_of(kept)), "seconds": seconds}
+        pieces = np.array([self._run(bands_of(piece)) for piece in np.array_split(kept, count)])
         return {"embedding": unit(pieces.sum(axis=0)), "seconds": seconds, "pieces": pieces}
 
     def _run(self, bands: Floats) -> Floats:
@@ -62,6 +63,6 @@ class SpeakerNetwork:
         return unit(embeddings[0])
 
 
-def with_edges(active: NDArray[np.bool_]) -> NDArray[np.bool_]:
-    """Networks are trained with the edges of words left on."""
-    return widen(active, _EDGE_FRAMES)
+def with_edges(active: NDArray[np.bool_]) -> Indices:
+    """The frames' numbers. Networks are trained with the edges of words left on."""
+    return widen(active, _EDGE_FRAMES).nonzero()[0]

@@ -33,7 +33,8 @@ def speech_frames(features: Floats, speech: Speech, settings: TrajectorySettings
         orders = [rasta(orders[0])]
     for _ in range(settings.deltas):
         orders.append(deltas(orders[-1]))
-    frames = np.concatenate(orders if settings.statics else orders[1:], axis=1).take(kept, axis=0)
+    orders = [order.take(kept, axis=0) for order in (orders if settings.statics else orders[1:])]
+    frames = np.concatenate(orders, axis=1)
     if settings.normalize != "none":
         _standardise(frames, settings.normalize == "variance")
     return {"frames": frames, "ms": (kept * HOP_MS).astype(np.int32)}

@@ -17,24 +17,25 @@ def power_spectrum(samples: Floats) -> Floats:
     if len(samples) < FRAME_SAMPLES:
         return np.zeros((0, BINS), np.float32)
     count = 1 + (len(samples) - FRAME_SAMPLES) // HOP_SAMPLES
-    centred = np.subtract(samples, samples.sum() / len(samples), dtype=np.float32)
+    offset = np.float32(samples.sum() / len(samples))
+    samples = np.ascontiguousarray(samples, np.float32)
     power = np.empty((count, BINS), np.float32)
     frames = np.zeros((min(count, _BLOCK_FRAMES), FFT_SIZE), np.float32)
     spectra = np.empty((len(frames), BINS), np.complex64)
     for start in range(0, count, _BLOCK_FRAMES):
         size = min(_BLOCK_FRAMES, count - start)
-        _cut_frames(centred[start * HOP_SAMPLES :], _WINDOW, frames[:size])
+        _cut_frames(samples[start * HOP_SAMPLES :], offset, _WINDOW, frames[:size])
         np.fft.rfft(frames[:size], norm="forward", out=spectra[:size])  # type: ignore[arg-type]
         _square(spectra, power[start : start + size])
     return power
 
 
 @compiled()
-def _cut_frames(samples: Floats, window: Floats, frames: Floats) -> None:
+def _cut_frames(samples: Floats, offset: np.float32, window: Floats, frames: Floats) -> None:
     for frame in range(len(frames)):
         piece, row = samples[frame * HOP_SAMPLES :], frames[frame]
         for index in range(FRAME_SAMPLES):
-            row[index] = piece[index] * window[index]
+            row[index] = (piece[index] - offset) * window[index]
 
 
 @compiled()

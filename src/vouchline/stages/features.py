@@ -20,8 +20,8 @@ def features(job: OpenJob) -> None:
     plan, enrolling = job.plan("features"), job.message.task == TASK_ENROLL
     for opened in list(job.takes):
         take = opened.message
-        pcm, take.pcm = take.pcm, b""
-        samples = from_pcm(pcm)
+        seed = hashlib.sha256(take.pcm).digest() if enrolling else b""
+        samples, take.pcm = from_pcm(take.pcm), b""
         power = power_spectrum(samples)
         activity = detect_speech(power)
         speech = Speech(samples, power, activity.active)
@@ -30,7 +30,7 @@ def features(job: OpenJob) -> None:
         if not take.refusal:
             _extract(plan, speech, opened)
         if enrolling and not take.refusal:
-            _add_copies(job, plan, take, speech, seed=hashlib.sha256(pcm).digest())
+            _add_copies(job, plan, take, speech, seed)
         elif enrolling and not take.speaker:
             raise RefusedUtterance(take.refusal.replace("_", " "), take.source)
 
