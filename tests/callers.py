@@ -16,7 +16,7 @@ from vouchline.calls.announcer import CLIPS
 from vouchline.calls.events import Prompt, Verdict
 from vouchline.calls.machine import Call
 from vouchline.calls.request import CallRequest
-from vouchline.calls.work import Work
+from vouchline.calls.work import Foresee, Work
 from vouchline.errors import VouchlineError
 from vouchline.inputs.tables import read_table
 from vouchline.roles import Role
@@ -60,12 +60,17 @@ class Scripted(Random):
 class Conversation:
     """A state machine whose work is done at once, by `do`."""
 
-    def __init__(self, call, do):
+    def __init__(self, call, do, foresee=lambda work: None):
         self.call, self.events, self.work, self._do = call, [], [], do
+        self.foreseen, self._foresee = [], foresee
         self.act(call.start())
 
     def act(self, outputs):
         for output in outputs:
+            if isinstance(output, Foresee):
+                self.foreseen.append(output.judge)
+                self._foresee(output.judge)
+                continue
             if not isinstance(output, Work):
                 self.events.append(output)
                 continue
@@ -107,7 +112,7 @@ def live(verifier, speaker, rng=None, announcer=None, switch_ends_speech=False, 
     request = CallRequest(speaker, **fields)
     side = LiveCall(verifier.desk, request)
     call = Call(request, announcer, switch_ends_speech=switch_ends_speech, rng=rng or Random(1))
-    conversation = Conversation(call, side.do)
+    conversation = Conversation(call, side.do, side.foresee)
     conversation.live = side
     return conversation
 

@@ -4,7 +4,7 @@ from threading import Event
 import pytest
 
 from vouchline import turns
-from vouchline.turns import giving_way, in_turn
+from vouchline.turns import giving_way, in_turn, take_turn_until
 
 LONG = 30
 
@@ -57,3 +57,14 @@ def test_giving_way_outside_a_turn_takes_none(threads, patient):
     with giving_way():
         pass
     assert threads.submit(in_turn, max, 1, 2).result(LONG) == 2
+
+
+def test_a_loop_holds_one_turn_until_what_it_scheduled_has_run(threads, patient):
+    scheduled, other_ran = [], Event()
+    for _ in range(3):
+        take_turn_until(scheduled.append)
+    threads.submit(in_turn, other_ran.set)
+    ran_early = other_ran.wait(0.1)
+    [end_turn] = scheduled
+    end_turn()
+    assert (ran_early, other_ran.wait(LONG)) == (False, True)

@@ -18,6 +18,7 @@ PATIENCE_SECONDS = 0.01
 
 class _Thread(threading.local):
     has_turn = False
+    has_asked = False
 
 
 _turn = threading.Lock()
@@ -31,6 +32,19 @@ def in_turn(work: Callable[..., T], *arguments: object) -> T:
         return work(*arguments)
     finally:
         _give()
+
+
+def take_turn_until(schedule: Callable[[Callable[[], None]], object]) -> None:
+    """For an event loop, whose `call_soon` ends the turn once what is ready now has run."""
+    if not _thread.has_asked:
+        _thread.has_asked = True
+        _take()
+        schedule(_end_turn)
+
+
+def _end_turn() -> None:
+    _thread.has_asked = False
+    _give()
 
 
 @contextmanager

@@ -14,9 +14,10 @@ from vouchline.audio.handsets import through_gsm
 from vouchline.audio.pcm import from_pcm, to_pcm
 from vouchline.calls.announcer import DIGITS, Announcer
 from vouchline.calls.events import Evidence, Outcome, Progress, Verdict
+from vouchline.calls.listener import HEAD_START_SECONDS, MAX_DRAFTS
 from vouchline.calls.machine import Call
 from vouchline.calls.request import CallRequest
-from vouchline.calls.work import Admit, Conclude, Derive, Judge, Open, Work
+from vouchline.calls.work import Admit, Conclude, Derive, Foresee, Judge, Open, Work
 from vouchline.errors import InvalidInput, RefusedUtterance, Unavailable
 from vouchline.results import Decision, Result
 
@@ -94,12 +95,12 @@ def test_nothing_is_decided_in_the_seconds_that_it_has_to_spare(announcer):
     assert call.seconds_to_spare == 0
     prompt = call.answer(DIGITS)[0]
     line, outputs = bytes(len(prompt.pcm)) + SPEECH + silence(3), []
-    while not outputs:
+    while len(outputs) < 2:
         spare = 2 * round(8000 * call.seconds_to_spare)
         assert 0 < spare < len(line)
         assert call.hear(line[: spare - 2]) == []
-        outputs, line = call.hear(line[spare - 2 : spare]), line[spare:]
-    assert [type(output) for output in outputs] == [Judge]
+        outputs, line = outputs + call.hear(line[spare - 2 : spare]), line[spare:]
+    assert [type(output) for output in outputs] == [Foresee, Judge]
     assert call.seconds_to_spare == 0
 
 
@@ -124,6 +125,41 @@ def test_the_end_of_speech_is_found_within_a_second():
     call = scripted("match")
     call.hear(SPEECH + silence(3))
     assert 0 < call.verdict.audio_seconds - len(SPEECH) / 16000 < 1
+
+
+@pytest.mark.parametrize("looks", [["match"], ["inconclusive", "match"], ["wrong_text", "match"]])
+def test_each_look_is_foreseen_as_it_comes(looks):
+    call = scripted(*looks)
+    call.answer_with(voice("cori"))
+    assert [judge in call.foreseen for judge in done(call, Judge)] == [True] * len(looks)
+
+
+def test_a_look_is_foreseen_with_time_to_spare():
+    head_starts = []
+    for recording in recordings("cori") + recordings("john") + recordings("ljspeech"):
+        call, hundredths = scripted("match"), 0
+        call.hear(recording.utterance.pcm)
+        while call.verdict is None:
+            hundredths += bool(call.foreseen)
+            call.hear(silence(0.01))
+        head_starts.append(hundredths / 100)
+    assert min(head_starts) > 0
+    assert np.median(head_starts) == pytest.approx(HEAD_START_SECONDS, abs=0.02)
+
+
+def test_a_halting_caller_is_foreseen_only_a_few_times_and_judged_whole():
+    call = scripted("match")
+    call.hear(SPEECH[:40000] + (silence(0.62) + SPEECH[34000:40000]) * 5 + silence(3))
+    [judge] = done(call, Judge)
+    assert len(call.foreseen) == MAX_DRAFTS
+    assert all(len(each.latest.pcm) < len(judge.latest.pcm) for each in call.foreseen)
+
+
+def test_nothing_is_foreseen_of_an_enrolment_or_of_free_speech():
+    enrolling, talking = scripted(action="enroll"), scripted("match", mode="free")
+    enrolling.answer_with(voice("cori"))
+    talking.hear((SPEECH + silence(2)) * 3)
+    assert (talking.verdict.outcome, enrolling.foreseen, talking.foreseen) == ("accept", [], [])
 
 
 def test_a_caller_who_hesitates_after_two_digits_is_not_cut_off():
@@ -246,7 +282,7 @@ def test_a_hang_up_while_the_voice_is_scored_is_not_an_accept():
     call = Call(CallRequest("ada"))
     call.start()
     call.answer(DIGITS)
-    [judge] = call.hear(SPEECH + silence(2))
+    *_, judge = call.hear(SPEECH + silence(2))
     assert isinstance(judge, Judge)
     assert call.hang_up() == []
     [conclude] = call.answer(RESULTS["match"])

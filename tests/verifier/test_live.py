@@ -15,7 +15,7 @@ from vouchline.calls.announcer import Announcer
 from vouchline.calls.events import Evidence
 from vouchline.calls.request import CallRequest
 from vouchline.calls.work import Judge, Open
-from vouchline.errors import UnknownSpeaker
+from vouchline.errors import Unavailable, UnknownSpeaker
 from vouchline.inputs.utterances import PcmAudio, Utterance
 from vouchline.roles import Actor, Role
 from vouchline.verifier.live import LiveCall
@@ -84,6 +84,53 @@ def test_a_later_look_scores_all_that_was_said(verifier):
     result = opened(verifier).do(Judge(second, (first,), 0.3))
     both = PcmAudio(first.pcm + second.pcm), f"{TEXTS[1]} {TEXTS[2]}"
     assert result.score == verifier.verify("cori", *both).score
+
+
+def test_a_look_that_was_foreseen_is_the_same_and_is_not_scored_again(verifier, monkeypatch):
+    work, side = Judge(said("cori"), (), 0.4), opened(verifier)
+    side.foresee(work)
+    with monkeypatch.context() as patched:
+        patched.delattr(type(verifier.desk.pipeline), "score")
+        foreseen = side.do(work)
+    unforeseen = opened(verifier).do(work)
+    assert (foreseen.reason, unforeseen.reason) == ("match", "replay")
+    assert (foreseen.score, foreseen.threshold) == (unforeseen.score, unforeseen.threshold)
+
+
+def test_what_was_foreseen_but_did_not_come_counts_for_nothing(verifier):
+    side = opened(verifier)
+    side.foresee(Judge(said("cori"), (), 0.4))
+    assert side.do(Judge(said("john"), (), 0.4)).reason == "mismatch"
+    assert opened(verifier).do(Judge(said("cori"), (), 0.4)).reason == "match"
+
+
+def test_audio_heard_after_it_was_foreseen_is_still_a_replay(verifier):
+    work, side = Judge(said("cori"), (), 0.4), opened(verifier)
+    side.foresee(work)
+    assert opened(verifier).do(work)
+    assert side.do(work).reason == "replay"
+
+
+def test_a_failure_to_foresee_a_look_is_that_looks_failure(verifier, monkeypatch):
+    def fail(*_):
+        raise Unavailable("no worker")
+
+    work, side = Judge(said("cori"), (), 0.4), opened(verifier)
+    with monkeypatch.context() as patched:
+        patched.setattr(verifier.desk.pipeline, "score", fail)
+        side.foresee(work)
+    with pytest.raises(Unavailable, match="no worker"):
+        side.do(work)
+
+
+def test_a_speaker_erased_after_their_look_was_foreseen_is_not_accepted(verifier):
+    call = live(verifier, "cori", Scripted(TEXTS[1]))
+    call.hear(said("cori").pcm)
+    while not call.foreseen:
+        call.hear(silence(0.01))
+    verifier.delete("cori")
+    call.hear(silence(1))
+    assert call.verdict.outcome == "unsure"
 
 
 def test_digits_spliced_from_the_enrolment_and_recoded_are_a_replay(verifier):

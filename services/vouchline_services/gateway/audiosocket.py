@@ -10,7 +10,8 @@ from vouchline.calls.events import Prompt
 from vouchline.calls.formats import LinearStream
 from vouchline.errors import InvalidInput, VouchlineError
 from vouchline_services.gateway import audiosocket_frames as frames
-from vouchline_services.gateway.metronome import FRAME_BYTES, FRAME_SECONDS, Metronome
+from vouchline_services.gateway.metronome import FRAME_BYTES, Metronome
+from vouchline_services.gateway.rest import rest
 from vouchline_services.gateway.session import Input, Keys, Session, Signal
 from vouchline_services.gateway.switchboard import Switchboard
 
@@ -21,7 +22,6 @@ MAX_STRANGER_BYTES = 64 << 10  # before it does
 CLOSE_SECONDS = 1
 MAX_STRANGERS = 1000  # connections that have named no call yet; the oldest gives way
 KEEP_ALIVE_SECONDS = 0.5  # Asterisk gives up after two seconds with no frame either way
-MAX_REST_SECONDS = 0.2  # between reads; a hang-up is noticed that much later
 FAREWELL_SECONDS = 30  # for the last prompt, which a peer that stopped reading would hold up
 
 _SILENCE = frames.frame(frames.AUDIO, bytes(FRAME_BYTES))
@@ -92,7 +92,7 @@ class _Connection(asyncio.Protocol):
         if not self._is_over:
             self._take(self._reader.feed(data))
         if self._session:
-            self._rest(self._session.seconds_to_spare)
+            rest(self._transport, self._session)
         elif self._early is None:
             self._stranger_bytes += len(data)
             if self._stranger_bytes > MAX_STRANGER_BYTES:
@@ -101,13 +101,6 @@ class _Connection(asyncio.Protocol):
     def pause_writing(self) -> None:
         """The peer has stopped reading, and would never hear a prompt."""
         self._transport.abort()
-
-    def _rest(self, spare_seconds: float) -> None:
-        """Let frames pile up while none can decide anything: a read costs more than its audio."""
-        seconds = min(spare_seconds - 2 * FRAME_SECONDS, MAX_REST_SECONDS)
-        if seconds > FRAME_SECONDS:
-            self._transport.pause_reading()
-            asyncio.get_running_loop().call_later(seconds, self._transport.resume_reading)
 
     def _take(self, received: list[tuple[int, bytes]]) -> None:
         for kind, payload in received:

@@ -4,6 +4,7 @@ import asyncio
 import logging
 import time
 from collections.abc import AsyncIterator
+from contextlib import suppress
 from dataclasses import dataclass
 from enum import Enum, auto
 
@@ -12,7 +13,7 @@ from prometheus_client import Histogram
 from vouchline.audio.spectrum import RATE
 from vouchline.calls.events import Event, Verdict
 from vouchline.calls.machine import Call, Output
-from vouchline.calls.work import Derive, Judge, Work
+from vouchline.calls.work import Derive, Foresee, Judge, Work
 from vouchline.errors import DeadlineExceeded, VouchlineError
 from vouchline.metrics import LATENCY_BUCKETS, REGISTRY
 from vouchline.verifier.live import LiveCall
@@ -61,7 +62,7 @@ class Session:
         self._guard = guard
         self.fills_gaps = fills_gaps
         self._events: asyncio.Queue[Event] = asyncio.Queue()
-        self._work: asyncio.Queue[Work] = asyncio.Queue()
+        self._work: asyncio.Queue[Work | Foresee] = asyncio.Queue()
         self._is_over = False
         self._ticks = self._quiet_ticks = 0
         self._speech_ended_at: float | None = None
@@ -70,6 +71,7 @@ class Session:
 
     def take(self, happening: Input) -> None:
         call = self._call
+        self._guard.take_turn()
         match happening:
             case bytes():
                 if happening:
@@ -100,13 +102,19 @@ class Session:
     async def run(self) -> None:
         try:
             while not self._is_over:
-                await self._do(await self._work.get())
+                if not isinstance(work := await self._work.get(), Foresee):
+                    await self._do(work)
+                elif self._work.empty():  # or it is overtaken
+                    await self._foresee(work.judge)
         finally:
             self._clock.cancel()
 
+    async def _foresee(self, work: Judge) -> None:
+        """If it cannot be done ahead, it is done when it is due, and a fault is reported then."""
+        with suppress(Exception), self._guard.place("ahead"):
+            await self._guard.run("ahead", self.live.foresee, work)
+
     async def _do(self, work: Work) -> None:
-        if isinstance(work, Judge):
-            self._speech_ended_at = time.monotonic()
         try:
             lane = "slow" if isinstance(work, Derive) else "stream"
             answer = await self._guard.run(lane, self.live.do, work)
@@ -120,7 +128,9 @@ class Session:
 
     def _post(self, outputs: list[Output]) -> None:
         for output in outputs:
-            if isinstance(output, Work):
+            if isinstance(output, Judge):
+                self._speech_ended_at = time.monotonic()
+            if isinstance(output, Work | Foresee):
                 self._work.put_nowait(output)
                 continue
             self._events.put_nowait(self.live.disclosed(output))

@@ -22,7 +22,6 @@ from vouchline_services.serving.guard import Guard
 
 log = logging.getLogger(__name__)
 
-MAX_PENDING_ADAPTATIONS = 4  # beyond them a call is not adapted to, as verdicts come first
 LINGER_SECONDS = 2  # at shutdown, for the last calls to be thanked and their verdicts fetched
 
 LIVE_CALLS = Gauge("vouchline_live_calls", "Calls in progress", registry=REGISTRY)
@@ -90,12 +89,13 @@ class Switchboard:
                 await session.run()
         finally:
             del self._sessions[session]
-        if session.live.may_adapt and len(self._adapting) < MAX_PENDING_ADAPTATIONS:
+        if session.live.may_adapt:
             self._adapting[session.live.request_id] = asyncio.create_task(self._adapt(session.live))
 
     async def _adapt(self, live: LiveCall) -> None:
         try:
-            await self.guard.run("slow", live.propose_adaptation)
+            with self.guard.place("adapt"):
+                await self.guard.run("adapt", live.propose_adaptation)
         except VouchlineError as error:
             log.warning("no adaptation to the call %s: %s", live.request_id, error.reason)
         finally:

@@ -13,14 +13,22 @@ from vouchline.errors import Forbidden, Overloaded
 from vouchline.roles import Actor, Role
 from vouchline.settings import Settings
 from vouchline.store.tokens import Tokens
-from vouchline.turns import in_turn
+from vouchline.turns import in_turn, take_turn_until
 
 T = TypeVar("T")
 
 # Threads for each kind of work, and how much of it may be in progress or waiting. Each kind has
 # its own, so that enrolments and other slow requests never hold up a verification.
 # Tokens are looked up at the "door", so that strangers take no place from those who have one.
-LANES = {"door": (4, 2000), "quick": (16, 128), "slow": (2, 8), "stream": (16, 1000)}
+# Answers are scored "ahead" of their end, so that no verdict queues behind one that is not due.
+LANES = {
+    "door": (4, 2000),
+    "quick": (16, 128),
+    "slow": (2, 8),
+    "stream": (16, 1000),
+    "ahead": (16, 64),
+    "adapt": (2, 4),  # beyond them a call is not adapted to, as verdicts come first
+}
 EMBEDDED_THREADS = 2
 
 
@@ -35,7 +43,7 @@ class Guard:
         counts = {lane: threads for lane, (threads, _) in LANES.items()}
         # With nothing to wait for, more threads would only fight over the interpreter.
         embedded = settings.store_folder and not settings.broker
-        self._taking_turns = ("quick", "stream") if embedded else ()
+        self._taking_turns = ("quick", "stream", "ahead", "adapt") if embedded else ()
         counts |= dict.fromkeys(self._taking_turns, EMBEDDED_THREADS)
         self._threads = {lane: ThreadPoolExecutor(counts[lane], lane) for lane in LANES}
 
@@ -66,6 +74,11 @@ class Guard:
             work = partial(in_turn, work)
         loop = asyncio.get_running_loop()
         return await loop.run_in_executor(self._threads[lane], work, *arguments)
+
+    def take_turn(self) -> None:
+        """Before the event loop computes, for all that it has ready."""
+        if self._taking_turns:
+            take_turn_until(lambda end: asyncio.get_running_loop().call_soon(end))
 
     def close(self) -> None:
         for threads in self._threads.values():

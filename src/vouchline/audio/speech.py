@@ -63,8 +63,10 @@ _BAND_EDGES = np.ceil(np.array([180, 400, 650, 950, 1300, 1750, 2300, 2950, 3700
 _DTMF_HZ = np.array([697, 770, 852, 941, 1209, 1336, 1477, 1633])
 _BINS = np.arange(BINS)[:, None]
 _BANDS = (_BAND_EDGES[:-1] <= _BINS) & (_BAND_EDGES[1:] > _BINS)
-_FILTERS = np.hstack([_BANDS, np.abs(_BINS * _BIN_HZ - _DTMF_HZ) < 62]).astype(np.float32)
-"""`(129, 16)`: eight broad bands, then the keypad's four rows and four columns."""
+_KEYS = np.abs(_BINS * _BIN_HZ - _DTMF_HZ) < 62
+_FILTERS = np.hstack([_BANDS, _KEYS, np.ones((BINS, 1)), np.zeros((BINS, 1))]).astype(np.float32)
+"""`(129, 18)`: eight broad bands, the keypad's four rows and four columns, and these two:"""
+TOTAL, _PURE = 16, 17
 _TONE_BINS, _PAIR_BINS = 2, 6
 """To each side of the strongest bin."""
 
@@ -84,8 +86,17 @@ class Activity:
 
 def detect_speech(power: Floats) -> Activity:
     """Find the speech in a `(frames, 129)` power spectrum, in linear time."""
+    return speech_in(outline(power))
+
+
+def outline(power: Floats) -> Floats:
+    """`(frames, 18)`: all that detection reads of each frame. Column `TOTAL` is its power."""
     power = np.ascontiguousarray(power, np.float32)
-    active, frames, snr_db = _detect(power, power @ _FILTERS)
+    return _marking_purity(power, power @ _FILTERS)
+
+
+def speech_in(outlined: Floats) -> Activity:
+    active, frames, snr_db = _detect(outlined)
     seconds = frames * HOP_MS / 1000
     if frames == 0:
         return Activity(active, seconds, snr_db, "no_speech")
@@ -107,10 +118,25 @@ def widen(mask: Mask, frames: int) -> Mask:
 
 
 @compiled()
-def _detect(power: Floats, filtered: Floats) -> tuple[Mask, int, float]:
+def _marking_purity(power: Floats, filtered: Floats) -> Floats:
+    for frame in range(len(power)):
+        filtered[frame, _PURE] = _is_pure(power[frame], _energy(filtered, frame))
+    return filtered
+
+
+@compiled()
+def _energy(filtered: Floats, frame: int) -> np.float32:
+    energy = np.float32(1e-12)
+    for band in range(8):
+        energy += filtered[frame, band]
+    return energy
+
+
+@compiled()
+def _detect(filtered: Floats) -> tuple[Mask, int, float]:
     """The active frames, their number, and their level over the noise."""
-    count = len(power)
-    level_db, pure, tones = _levels_and_tones(power, filtered)
+    count = len(filtered)
+    level_db, pure, tones = _levels_and_tones(filtered)
     for frame in range(count):
         if tones[frame] or level_db[frame] <= _SILENCE_DB:
             level_db[frame] = -np.inf
@@ -138,26 +164,24 @@ def _detect(power: Floats, filtered: Floats) -> tuple[Mask, int, float]:
 
 
 @compiled()
-def _levels_and_tones(power: Floats, filtered: Floats) -> tuple[Floats, Mask, Mask]:
+def _levels_and_tones(filtered: Floats) -> tuple[Floats, Mask, Mask]:
     """Each frame's level; whether it holds one frequency; whether it is part of a signal.
 
     A signal is DTMF, or a pure sound whose level holds as a vowel's never does: exactly, like a
     beep, or for long, like ringing.
     """
-    count = len(power)
+    count = len(filtered)
     level_db = np.empty(count, np.float32)
     flags = np.zeros((4, count), np.bool_)
     pure, keyed, holding, beeping = flags[0], flags[1], flags[2], flags[3]
     for frame in range(count):
-        energy, row, column = np.float32(1e-12), np.float32(0), np.float32(0)
-        for band in range(8):
-            energy += filtered[frame, band]
+        energy, row, column = _energy(filtered, frame), np.float32(0), np.float32(0)
         for key in range(4):
             row, column = max(row, filtered[frame, 8 + key]), max(column, filtered[frame, 12 + key])
         both = min(row, column) > _WEAKER_TONE_SHARE * energy
         keyed[frame] = both and row + column > _TONE_SHARE * energy
         level_db[frame] = 10 * np.log10(energy)
-        pure[frame] = _is_pure(power[frame], energy)
+        pure[frame] = filtered[frame, _PURE] > 0
         if pure[frame] and frame > _BEAT_FRAMES:
             change_db = abs(level_db[frame] - level_db[frame - _BEAT_FRAMES])
             beeping[frame], holding[frame] = change_db < _BEEP_DB, change_db < _STEADY_DB

@@ -4,14 +4,15 @@ A dialogue is a generator. It yields an event, a step that waits for the caller,
 verifier; it is sent what came of that, and returns the verdict. `machine.Call` runs it.
 """
 
-from collections.abc import Generator, Sequence
+from collections.abc import Callable, Generator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from random import Random
 from typing import Any
 
 from vouchline.calls.announcer import DIGITS
 from vouchline.calls.events import Cue, Evidence, Outcome, Progress, Prompt, Verdict
-from vouchline.calls.listener import PAUSE_SECONDS, Answer, Expectation
+from vouchline.calls.listener import MAX_DRAFTS, PAUSE_SECONDS, Answer, Expectation
 from vouchline.calls.request import CallRequest
 from vouchline.calls.work import Admit, Derive, Judge, Open, Work
 from vouchline.errors import RefusedUtterance
@@ -46,6 +47,8 @@ class Listen:
 
     prompt: Prompt | None
     expected: Expectation
+    judging: Callable[[bytes], Judge] | None = None
+    """The work that follows from an answer's audio, if it is known beforehand."""
 
 
 @dataclass(frozen=True)
@@ -78,11 +81,11 @@ def _verify_text(vocabulary: Sequence[str], rng: Random | None) -> Dialogue:
     fault, looks, misses = "", 0, 0
     while True:
         words = tuple(rng.sample(vocabulary, PROMPT_DIGITS) if rng else vocabulary)
-        answer: Answer = yield _ask(cue, words, fault, secret=rng is None)
-        utterance = Utterance(answer.pcm, words)
+        judging = partial(_judge, words, tuple(kept), SHARES[looks])
+        answer: Answer = yield _ask(cue, words, fault, judging, secret=rng is None)
         result = Result("", Decision.UNSURE, "no_speech")
         if answer.pcm:
-            result = yield Judge(utterance, tuple(kept), SHARES[looks])
+            result = yield judging(answer.pcm)
         if result.score is None:
             misses += 1
             if misses == MAX_MISSES:
@@ -92,12 +95,16 @@ def _verify_text(vocabulary: Sequence[str], rng: Random | None) -> Dialogue:
         looks += 1
         yield Evidence(looks, result.speech_seconds, result.score, result.threshold)
         if looks < len(SHARES) and result.reason == "inconclusive":
-            kept.append(utterance)
+            kept.append(Utterance(answer.pcm, words))
             cue, fault = "more", ""
         elif looks < len(SHARES) and result.reason == "wrong_text":
             cue, fault = "again", result.reason
         else:
             return Verdict.from_result(result)
+
+
+def _judge(words: tuple[str, ...], kept: tuple[Utterance, ...], share: float, pcm: bytes) -> Judge:
+    return Judge(Utterance(pcm, words), kept, share)
 
 
 def _verify_free_speech() -> Dialogue:
@@ -162,13 +169,20 @@ def _unfit_to_enrol(answer: Answer) -> str:
     return "too_noisy" if answer.snr_db < MIN_ENROLMENT_SNR_DB else ""
 
 
-def _ask(cue: Cue, words: tuple[str, ...], fault: str, *, secret: bool) -> Listen:
+def _ask(
+    cue: Cue,
+    words: tuple[str, ...],
+    fault: str,
+    judging: Callable[[bytes], Judge] | None = None,
+    *,
+    secret: bool,
+) -> Listen:
     prompt = Prompt(cue, words, fault)
     if secret:
         prompt = Prompt("again" if fault else "password", reason=fault)
-    return Listen(
-        prompt, Expectation(len(words), PATIENT_PAUSE_SECONDS if fault else PAUSE_SECONDS)
-    )
+    pause_seconds = PATIENT_PAUSE_SECONDS if fault else PAUSE_SECONDS
+    drafts = MAX_DRAFTS if judging else 0
+    return Listen(prompt, Expectation(len(words), pause_seconds, drafts), judging)
 
 
 def _gather(prompt: Prompt | None, speech_seconds: float) -> Generator[Step, Any, Answer]:

@@ -1,10 +1,11 @@
 """The state machine of one call. It does no I/O, and its only clock is the audio.
 
 Each method takes one thing that happened, and returns what is now to be done: events to send,
-and at most one piece of work, whose outcome goes to `answer` or `fail`.
+at most one piece of work, whose outcome goes to `answer` or `fail`, and notice of work to come.
 """
 
 from collections import deque
+from collections.abc import Callable
 from dataclasses import replace
 from random import Random, SystemRandom
 
@@ -13,10 +14,10 @@ from vouchline.calls.announcer import Announcement, Announcer
 from vouchline.calls.dialogues import CollectKeys, Listen, converse
 from vouchline.calls.events import Event, Evidence, Outcome, Progress, Prompt, Verdict
 from vouchline.calls.keypad import Keypad
-from vouchline.calls.listener import Listener
+from vouchline.calls.listener import Draft, Listener
 from vouchline.calls.request import CallRequest
 from vouchline.calls.tape import Tape
-from vouchline.calls.work import Conclude, Work
+from vouchline.calls.work import Conclude, Foresee, Judge, Work
 from vouchline.errors import LimitExceeded, VouchlineError
 
 MAX_CALL_SECONDS = 600
@@ -24,7 +25,7 @@ MAX_BACKLOG_SECONDS = 120
 """Audio that is waiting to be examined."""
 MAX_WAITING_ENDS = 16
 
-Output = Event | Work
+Output = Event | Work | Foresee
 
 
 class Call:
@@ -48,6 +49,7 @@ class Call:
         self._tape = Tape()
         self._ends: deque[int] = deque(maxlen=MAX_WAITING_ENDS)
         self._waiting: Listener | Keypad | Work | None = None
+        self._judging: Callable[[bytes], Judge] | None = None
         self._outputs: list[Output] = []
         self._answered_at = 0
         self._input_is_over = False
@@ -147,10 +149,13 @@ class Call:
         elif isinstance(waiting, Keypad):
             self._take_claim(waiting)
         else:
-            now = waiting.due
-            if (answer := waiting.examine()) is not None:
+            now, heard = waiting.due, waiting.examine()
+            if isinstance(heard, Draft):
+                assert self._judging
+                self._outputs.append(Foresee(self._judging(heard.pcm)))
+            elif heard is not None:
                 self._answered_at = now
-                self._resume(answer)
+                self._resume(heard)
         return True
 
     def _take_claim(self, keypad: Keypad) -> None:
@@ -174,6 +179,7 @@ class Call:
         if isinstance(step, Listen):
             announcement = self._announce(step.prompt) if step.prompt else Announcement()
             self._waiting = Listener(self._tape, step.expected, announcement, self._finds_end)
+            self._judging = step.judging
         elif isinstance(step, CollectKeys):
             self._waiting = Keypad(self._tape.end + len(self._announce(step.prompt).pcm) // 2)
         else:

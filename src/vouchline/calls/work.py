@@ -27,6 +27,13 @@ class Judge:
 
 
 @dataclass(frozen=True)
+class Foresee:
+    """That work will come if the caller says no more. It has no answer, and may be ignored."""
+
+    judge: Judge
+
+
+@dataclass(frozen=True)
 class Admit:
     """Refuse an enrolment that no audio could make good."""
 

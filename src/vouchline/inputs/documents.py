@@ -1,6 +1,8 @@
 """TOML files, and checking what they hold against a type."""
 
 import tomllib
+from collections.abc import Callable
+from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -9,6 +11,8 @@ from pydantic import TypeAdapter, ValidationError
 from vouchline.errors import InvalidInput
 
 T = TypeVar("T")
+
+_adapter: Callable[..., TypeAdapter[Any]] = cache(TypeAdapter)  # one takes 0.5 ms to build
 
 
 def read_toml(path: Path) -> dict[str, Any]:
@@ -25,7 +29,7 @@ def read_toml(path: Path) -> dict[str, Any]:
 def validated(kind: type[T], values: object, where: str) -> T:
     """Build a `kind`, or name each key at fault. Values are left out: some are secret."""
     try:
-        return TypeAdapter(kind).validate_python(values)
+        return _adapter(kind).validate_python(values)
     except ValidationError as error:
         faults = [
             f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}".removeprefix(": ")

@@ -1,6 +1,6 @@
 """The I/O side of a live call: the work that `calls.machine.Call` asks for."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from vouchline.audio.pcm import from_pcm
 from vouchline.calls.announcer import DIGITS
@@ -8,8 +8,8 @@ from vouchline.calls.events import Event, Evidence, Outcome, Verdict
 from vouchline.calls.replay import fingerprint, is_replay
 from vouchline.calls.request import CallRequest
 from vouchline.calls.work import Admit, Conclude, Derive, Judge, Open, Work
-from vouchline.errors import InvalidInput, NotConfigured, Unavailable
-from vouchline.inputs.utterances import PcmAudio, Utterance, read_enrolment
+from vouchline.errors import InvalidInput, NotConfigured, Unavailable, VouchlineError
+from vouchline.inputs.utterances import PcmAudio, read_enrolment
 from vouchline.results import Decision, Result
 from vouchline.store.records import Enrolled, new_id
 from vouchline.verifier import adaptation, bookings, enrolment
@@ -19,6 +19,15 @@ from vouchline.verifier.pipeline import check_text
 from vouchline.verifier.watchlist import Watchlist
 
 MIN_PROMPT_VOCABULARY = 8  # digits; fewer would make the prompts too easy to foresee
+
+
+@dataclass(frozen=True)
+class _Study:
+    """The part of judging that leaves no trace, and so may be done ahead and thrown away."""
+
+    look: Look
+    fingerprint: bytes | None
+    """Of speech that is to be checked for a replay."""
 
 
 class LiveCall:
@@ -31,6 +40,7 @@ class LiveCall:
         self._call_id = call_id
         self._name = request.speaker or ""
         self._claimed: Enrolled | None = None
+        self._foreseen: dict[Judge, _Study | VouchlineError] = {}
         self._last_look: Look | None = None
         self._is_admitted = False
         self._prepared: enrolment.Prepared | None = None
@@ -53,6 +63,13 @@ class LiveCall:
             case Conclude():
                 return self._conclude(work.verdict)
         return None
+
+    def foresee(self, work: Judge) -> None:
+        """Do the costly part of work that may come. A failure is kept for when it does."""
+        try:
+            self._foreseen = {work: self._study(work)}
+        except VouchlineError as error:
+            self._foreseen = {work: error}
 
     def disclosed(self, event: Event) -> Event:
         """As much of it as whoever made the call may see."""
@@ -117,25 +134,35 @@ class LiveCall:
         check_text(claimed, password, free_speech=False)
         return password
 
-    def _judge(self, work: Judge) -> Result:
+    def _study(self, work: Judge) -> _Study:
         assert self._claimed
         look = take_look(self._desk.pipeline, self._claimed, work, self.request_id)
         result = look.scored.result
-        if result.score is not None and result.reason != "mismatch":
+        may_be_theirs = result.score is not None and result.reason != "mismatch"
+        return _Study(look, fingerprint(from_pcm(work.latest.pcm)) if may_be_theirs else None)
+
+    def _judge(self, work: Judge) -> Result:
+        study, self._foreseen = self._foreseen.get(work) or self._study(work), {}
+        if isinstance(study, VouchlineError):
+            raise study
+        look, result = study.look, study.look.scored.result
+        if study.fingerprint is not None:
             result = replace(result, checks=(*result.checks, "replay"))
-            if self._was_heard(work.latest):
+            if self._was_heard(study.fingerprint):
                 result = replace(result, decision=Decision.REJECT, reason="replay")
-        result = Watchlist(self._desk).screened(result, look.trial)
+        # The look's own deadline may have passed while the line stalled.
+        trial = replace(self._desk.pipeline.trial(look.trial.utterance), request_id=self.request_id)
+        result = Watchlist(self._desk).screened(result, trial)
         self._last_look = replace(look, scored=replace(look.scored, result=result))
         return result
 
-    def _was_heard(self, utterance: Utterance) -> bool:
+    def _was_heard(self, this: bytes) -> bool:
         """Remembers it if not. Replays and other voices are not kept: they would flush the rest.
 
         Remembering locks the speaker, so the later of two parallel calls sees the earlier.
         """
         assert self._claimed
-        store, this = self._desk.store, fingerprint(from_pcm(utterance.pcm))
+        store = self._desk.store
         before = store.fingerprints.heard(self._claimed)
         if is_replay(this, before):
             return True

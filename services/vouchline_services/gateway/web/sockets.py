@@ -8,6 +8,7 @@ from aiohttp import WSMsgType, web
 from vouchline.audio.spectrum import RATE
 from vouchline.calls.events import Prompt
 from vouchline.errors import InvalidInput, VouchlineError
+from vouchline_services.gateway.rest import rest
 from vouchline_services.gateway.session import MAX_AUDIO_MESSAGE_BYTES, Session, Signal
 from vouchline_services.gateway.switchboard import Switchboard
 from vouchline_services.gateway.web.dialects import Dialect, dialect_for
@@ -43,7 +44,7 @@ class Sockets:
         try:
             await socket.prepare(request)
             with suppress(ConnectionError, TimeoutError):
-                await _Line(socket, dialect, session).run()
+                await _Line(socket, request.transport, dialect, session).run()
         finally:
             session.take(Signal.HANG_UP)
             if socket.prepared and not socket.closed and request.transport:
@@ -52,8 +53,16 @@ class Sockets:
 
 
 class _Line:
-    def __init__(self, socket: web.WebSocketResponse, dialect: Dialect, session: Session) -> None:
+    def __init__(
+        self,
+        socket: web.WebSocketResponse,
+        transport: asyncio.Transport | None,
+        dialect: Dialect,
+        session: Session,
+    ) -> None:
         self._socket = socket
+        self._transport = transport
+        self._may_rest = False
         self._dialect = dialect
         self._session = session
         self._is_ready = asyncio.Event()
@@ -81,11 +90,19 @@ class _Line:
                     session.take(happening)
                 if dialect.is_ready:
                     self._is_ready.set()
+                if not self._may_rest:  # this loop gives way only when no message is waiting
+                    self._may_rest = True
+                    asyncio.get_running_loop().call_soon(self._rest)
         except VouchlineError as error:
             session.take(error)
         finally:
             session.take(Signal.HANG_UP)
             self._is_ready.set()
+
+    def _rest(self) -> None:
+        self._may_rest = False
+        if self._transport:
+            rest(self._transport, self._session)
 
     async def _write(self) -> float:
         """Up to the verdict. Returns how long the farewell takes to play."""
