@@ -14,7 +14,7 @@ from pika.channel import Channel
 from vouchline.errors import NotConfigured, VouchlineError
 from vouchline.mesh.link import Head, Link, proceed
 from vouchline.mesh.routes import LIVE, Lane, Route
-from vouchline.mesh.wire import PIECE_BYTES, Kind, Wire, failure_from
+from vouchline.mesh.wire import Kind, Pieces, Wire, failure_from
 from vouchline.mesh.worker import Worker
 from vouchline.metrics import QUEUE_WAIT_SECONDS, SPOILT_MESSAGES
 from vouchline.v1.workers_pb2 import Notice, Order, Presence, Reply
@@ -31,13 +31,13 @@ class Delivery:
     id: str
     reply_to: str
     bench: "SimpleQueue[Delivery]"
-    pieces: list[bytes] = field(default_factory=list)
+    pieces: Pieces = field(default_factory=list)
 
 
 class Answer(NamedTuple):
     """A reply for the gateway or, with a queue, an order for the next stage."""
 
-    sealed: bytes
+    sealed: Pieces
     queue: str = ""
     deadline: float = 0
 
@@ -118,7 +118,7 @@ class Consumer(Link):
 
     def _on_notice(self, reply_to: str, sealed: bytes) -> None:
         try:
-            notice = self.wire.open(Notice, sealed)
+            notice = self.wire.open(Notice, [sealed])
         except NotConfigured:
             return self._note_malformed()
         worker = self._worker
@@ -130,7 +130,7 @@ class Consumer(Link):
             presence = Presence(
                 worker=worker.name, stage=worker.stage, plugins=worker.plugins, lane=self._lane.name
             )
-            self.send(reply_to, Kind.PRESENCE, None, self.wire.seal(presence))
+            self.send(reply_to, Kind.PRESENCE, None, self.wire.seal(presence)[0])
         return None
 
     def _on_order(
@@ -188,9 +188,9 @@ class Consumer(Link):
                 self.soon(self._finish, delivery)
 
     def _answer(self, delivery: Delivery) -> Answer | None:
-        wire, pieces, delivery.pieces = self.wire, delivery.pieces, []
+        wire = self.wire
         try:
-            order = wire.open(Order, b"".join(pieces), delivery.id, self._worker.stage)
+            order = wire.open(Order, delivery.pieces, delivery.id, self._worker.stage)
         except NotConfigured:
             self._note_malformed()
             return None
@@ -201,10 +201,10 @@ class Consumer(Link):
             return Answer(wire.seal(Reply(failure=failure_from(error)), delivery.id))
         if order.onward and self._lane == LIVE:
             route, now = Route.from_message(order.onward[0]), time.time()
-            passed = Order(job=job, deadline=order.deadline, sent_at=now, onward=order.onward[1:])
-            if len(sealed := wire.seal(passed, delivery.id, route.stage)) <= PIECE_BYTES:
+            passed = Order(deadline=order.deadline, sent_at=now, onward=order.onward[1:])
+            if len(sealed := wire.seal(passed, delivery.id, route.stage, job=job)) == 1:
                 return Answer(sealed, route.queue(wire.prefix, LIVE), order.deadline)
-        return Answer(wire.seal(Reply(job=job, stages_left=len(order.onward)), delivery.id))
+        return Answer(wire.seal(Reply(stages_left=len(order.onward)), delivery.id, job=job))
 
     def _note_malformed(self) -> None:
         SPOILT_MESSAGES.labels("malformed").inc()

@@ -13,7 +13,7 @@ import pika
 from vouchline.errors import Overloaded, Unavailable, VouchlineError
 from vouchline.mesh.link import Head, Link
 from vouchline.mesh.routes import Lane, Route
-from vouchline.mesh.wire import Kind, Wire
+from vouchline.mesh.wire import Kind, Pieces, Wire
 from vouchline.v1.workers_pb2 import Notice
 
 TICK_SECONDS = 0.1
@@ -35,11 +35,11 @@ class Errand:
     id: str
     routes: Sequence[Route]
     """The queue that it is sent to, and those that workers pass it on to."""
-    sealed: bytes
+    sealed: Pieces
     deadline: float
-    answer: SimpleQueue[list[bytes] | VouchlineError] = field(default_factory=SimpleQueue)
+    answer: SimpleQueue[Pieces | VouchlineError] = field(default_factory=SimpleQueue)
     """Gets the pieces of the sealed reply, or an error."""
-    pieces: list[bytes] = field(default_factory=list)
+    pieces: Pieces = field(default_factory=list)
     started: float = field(default_factory=time.monotonic)
     sent: bool = False
     held: bool = False
@@ -110,7 +110,8 @@ class Dispatcher(Link):
             return
         match head.kind:
             case Kind.WHOLE:
-                self._end(errand, [*errand.pieces, body])
+                errand.pieces.append(body)
+                self._end(errand, errand.pieces)
             case Kind.PIECE:
                 errand.pieces.append(body)
             case Kind.FETCH if head.reply_to:
@@ -145,7 +146,7 @@ class Dispatcher(Link):
             if errand and isinstance(frame.method, pika.spec.Basic.Nack):
                 self._end(errand, Overloaded(f"the {errand.routes[0].stage} stage's queue is full"))
 
-    def _end(self, errand: Errand, answer: list[bytes] | VouchlineError) -> None:
+    def _end(self, errand: Errand, answer: Pieces | VouchlineError) -> None:
         if self._errands.pop(errand.id, None):
             errand.answer.put(answer)
 

@@ -13,7 +13,7 @@ from pika.channel import Channel
 
 from vouchline.errors import NotConfigured
 from vouchline.inputs.urls import parsing_url
-from vouchline.mesh.wire import PIECE_BYTES, Kind, Wire
+from vouchline.mesh.wire import Kind, Pieces, Wire
 from vouchline.metrics import BROKER_CONNECTED
 from vouchline.rpc import check_plaintext
 from vouchline.settings import Settings
@@ -110,28 +110,31 @@ class Link:
         )
         self.receiving.basic_publish("", inbox, body, properties)
 
-    def send_in_pieces(self, inbox: str, correlation_id: str, body: bytes) -> None:
-        for start in range(0, len(body), PIECE_BYTES):
-            kind = Kind.PIECE if start + PIECE_BYTES < len(body) else Kind.WHOLE
-            self.send(inbox, kind, correlation_id, body[start : start + PIECE_BYTES])
+    def send_in_pieces(self, inbox: str, correlation_id: str, pieces: Pieces) -> None:
+        """It empties `pieces` as it goes, since pika keeps a copy of each."""
+        while pieces:
+            piece = pieces.pop(0)
+            self.send(inbox, Kind.PIECE if pieces else Kind.WHOLE, correlation_id, piece)
 
     def enqueue(
-        self, queue: str, correlation_id: str, reply_to: str, deadline: float, sealed: bytes
+        self, queue: str, correlation_id: str, reply_to: str, deadline: float, sealed: Pieces
     ) -> None:
         """Queue an order, or the offer of a large one. `on_return` gets it if there is no queue."""
-        large = len(sealed) > PIECE_BYTES
+        large = len(sealed) > 1
         properties = pika.BasicProperties(
             type=Kind.OFFER if large else Kind.WHOLE,
             correlation_id=correlation_id,
             reply_to=reply_to,
             expiration=str(max(1, round(1000 * (deadline - time.time())))),
         )
-        self.sending.basic_publish("", queue, b"" if large else sealed, properties, mandatory=True)
+        body = b"" if large else sealed[0]
+        self.sending.basic_publish("", queue, body, properties, mandatory=True)
 
     def tell_workers(self, notice: Notice) -> None:
         if self.ready:
             properties = pika.BasicProperties(type=Kind.NOTICE, reply_to=self.inbox)
-            self.receiving.basic_publish(self.wire.exchange, "", self.wire.seal(notice), properties)
+            [sealed] = self.wire.seal(notice)
+            self.receiving.basic_publish(self.wire.exchange, "", sealed, properties)
 
     @property
     def unreachable(self) -> str:

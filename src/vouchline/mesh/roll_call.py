@@ -22,7 +22,7 @@ class _Caller(Link):
 
     def on_letter(self, head: Head, body: bytes) -> None:
         with suppress(NotConfigured):
-            self.answers.append(self.wire.open(Presence, body))
+            self.answers.append(self.wire.open(Presence, [body]))
 
 
 def call_roll(settings: Settings, store: Store) -> list[Presence]:

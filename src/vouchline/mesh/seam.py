@@ -15,7 +15,7 @@ from vouchline.errors import DeadlineExceeded, NotConfigured, Unavailable, Vouch
 from vouchline.mesh.dispatcher import GRACE_SECONDS, Dispatcher, Errand, Interrupted
 from vouchline.mesh.link import broker_parameters
 from vouchline.mesh.routes import BULK, LANES, LIVE, Lane, Route, is_live
-from vouchline.mesh.wire import PIECE_BYTES, Wire, error_from
+from vouchline.mesh.wire import Wire, error_from
 from vouchline.metrics import MESH_FAILURES, ROUND_TRIP_SECONDS
 from vouchline.settings import Settings
 from vouchline.stages.seam import STAGES, TASKS
@@ -29,6 +29,7 @@ log = logging.getLogger(__name__)
 # One worker's death is chance. A job that is there at a second may be the cause.
 MAX_DEATHS = 2
 QUARANTINE_SECONDS = 60  # or a client that retries would go on killing workers
+IDS_PER_NOTICE = 10_000  # as a notice must be one piece
 
 
 class OverRabbitMQ:
@@ -75,7 +76,9 @@ class OverRabbitMQ:
         self.connect()
         dispatcher = self._dispatchers[LIVE]
         dispatcher.settled.wait(GRACE_SECONDS)
-        dispatcher.soon(dispatcher.tell_workers, Notice(erased=voiceprint_ids))
+        for start in range(0, len(voiceprint_ids), IDS_PER_NOTICE):
+            notice = Notice(erased=voiceprint_ids[start : start + IDS_PER_NOTICE])
+            dispatcher.soon(dispatcher.tell_workers, notice)
 
     def close(self) -> None:
         with self._lock:
@@ -125,9 +128,11 @@ class OverRabbitMQ:
         if (now := time.time()) >= deadline:
             raise DeadlineExceeded(f"the deadline passed before the {first.stage} stage")
         onward = [route.to_message() for route in routes[1:]]
-        order = Order(job=job, deadline=deadline, sent_at=now, onward=onward)
-        errand = Errand(errand_id, routes, wire.seal(order, errand_id, first.stage), deadline)
-        live = is_live(job) and len(errand.sealed) <= PIECE_BYTES
+        order = Order(deadline=deadline, sent_at=now, onward=onward)
+        errand = Errand(
+            errand_id, routes, wire.seal(order, errand_id, first.stage, job=job), deadline
+        )
+        live = is_live(job) and len(errand.sealed) == 1
         errand.routes = routes if live else [first]
         dispatcher = self._dispatchers[LIVE if live else BULK]
         dispatcher.soon(dispatcher.submit, errand)
@@ -140,7 +145,7 @@ class OverRabbitMQ:
         if isinstance(answer, VouchlineError):
             raise answer
         try:
-            return wire.open(Reply, b"".join(answer), errand_id)
+            return wire.open(Reply, answer, errand_id)
         except NotConfigured:
             raise Unavailable("a worker's answer came damaged") from None
 
