@@ -10,6 +10,10 @@ from vouchline.plugin import Floats, compiled
 Indices = NDArray[np.intp]
 NEVER = -np.inf
 
+_TRELLIS_CELLS = 2_000_000
+"""Enough for 60 words. A longer search is done twice, in blocks, to bound its memory."""
+_LEAST_SPAN = 16
+
 
 class Graph(NamedTuple):
     """A row of states, each of which may repeat or pass to the next, plus any other arcs."""
@@ -78,6 +82,7 @@ def _search(emissions: Floats, graph: Graph, *, trace: bool) -> tuple[float, Ind
         graph.jumps.astype(np.uintp),
         graph.jump_weights,
         trace,
+        max(_LEAST_SPAN, _TRELLIS_CELLS // len(graph.columns)) if trace else _LEAST_SPAN,
     )
 
 
@@ -92,38 +97,40 @@ def _viterbi(
     jumps: NDArray[np.uintp],
     jump_weights: Floats,
     trace: bool,
+    span: int,
 ) -> tuple[float, NDArray[Any]]:
-    """Keeps scores and no back-pointers, which leaves the forward pass free of branches."""
+    """Keeps scores and no back-pointers, which leaves the forward pass free of branches.
+
+    It keeps them for `span` frames, and the first row of each such block to work the rest out from.
+    """
     frames, states = len(emissions), len(columns)
     for column in columns:
         if column >= emissions.shape[1]:
             raise IndexError("a state reads a column that the emissions lack")
-    rows = frames if trace else 2
-    trellis = np.empty((rows, states), np.float32)
+    blocks = max(1, (frames + span - 2) // span)
+    trellis = np.empty((min(frames, span + 1), states), np.float32)
+    openings = np.empty((blocks if trace else 1, states), np.float32)
     for state in range(states):
-        trellis[0, state] = start[state]
-    for frame in range(frames):
-        now = trellis[frame % rows]
-        if frame > 0:
-            before = trellis[(frame - 1) % rows]
-            now[0] = before[0] + stay[0]
-            for state in range(states - 1):
-                stayed = before[state + 1] + stay[state + 1]
-                entered = before[state] + enter[state + 1]
-                now[state + 1] = stayed if stayed > entered else entered
-            for jump in range(len(jumps)):
-                target = jumps[jump, 1]
-                jumped = before[jumps[jump, 0]] + jump_weights[jump]
-                now[target] = jumped if jumped > now[target] else now[target]
+        trellis[-1, state] = start[state] + emissions[0, columns[state]]
+    last = trellis[-1]
+    for block in range(blocks):
+        opening = openings[block if trace else 0]
         for state in range(states):
-            now[state] += emissions[frame, columns[state]]
+            opening[state] = last[state]
+        ahead = emissions[block * span + 1 : (block + 1) * span + 1]
+        last = _advance(trellis, opening, ahead, columns, stay, enter, jumps, jump_weights)
 
     score, path = NEVER, np.zeros(frames if trace else 1, np.intp)
     for state in range(states):
-        if trellis[(frames - 1) % rows, state] + end[state] > score:
-            score, path[-1] = trellis[(frames - 1) % rows, state] + end[state], state
+        if last[state] + end[state] > score:
+            score, path[-1] = last[state] + end[state], state
+    block = blocks - 1
     for frame in range(len(path) - 1, 0, -1):
-        before, here = trellis[frame - 1], path[frame]
+        if frame == block * span:
+            block -= 1
+            ahead = emissions[block * span + 1 : frame + 1]
+            _advance(trellis, openings[block], ahead, columns, stay, enter, jumps, jump_weights)
+        before, here = trellis[frame - 1 - block * span], path[frame]
         source, best = here, before[here] + stay[here]
         if here > 0 and before[here - 1] + enter[here] > best:
             source, best = here - 1, before[here - 1] + enter[here]
@@ -133,3 +140,34 @@ def _viterbi(
                 best = before[source] + jump_weights[jump]
         path[frame - 1] = source
     return score, path
+
+
+@compiled()
+def _advance(
+    trellis: Floats,
+    opening: Floats,
+    emissions: Floats,
+    columns: NDArray[np.uintp],
+    stay: Floats,
+    enter: Floats,
+    jumps: NDArray[np.uintp],
+    jump_weights: Floats,
+) -> Floats:
+    """Fill the trellis with the `opening` row and one for each frame after. Returns the last."""
+    states = len(columns)
+    for state in range(states):
+        trellis[0, state] = opening[state]
+    for frame in range(len(emissions)):
+        before, now = trellis[frame], trellis[frame + 1]
+        now[0] = before[0] + stay[0]
+        for state in range(states - 1):
+            stayed = before[state + 1] + stay[state + 1]
+            entered = before[state] + enter[state + 1]
+            now[state + 1] = stayed if stayed > entered else entered
+        for jump in range(len(jumps)):
+            target = jumps[jump, 1]
+            jumped = before[jumps[jump, 0]] + jump_weights[jump]
+            now[target] = jumped if jumped > now[target] else now[target]
+        for state in range(states):
+            now[state] += emissions[frame, columns[state]]
+    return trellis[len(emissions)]

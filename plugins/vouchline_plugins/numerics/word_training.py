@@ -32,6 +32,8 @@ _PAUSE_MS = 150
 _PAUSE_IN_WORD = -10.0
 """Keeps a fixed password's words apart, where no change of order can."""
 _CUTS_PER_WORD = 12
+_REACH = 100
+"""The most cuts that one word spans at first: four words' worth at least."""
 _FOLDS = 9
 """Keeps the check of the texts linear. Ten would put each lone digit in a fold of its own."""
 _DOUBT = 0.5
@@ -121,17 +123,21 @@ def _first_cut(ms: NDArray[np.int32], length: int) -> Indices:
     count = len(ms)
     gaps_ms = np.diff(ms, prepend=ms[0] - HOP_MS, append=ms[-1] + HOP_MS) - HOP_MS
     grid = np.linspace(0, count, _CUTS_PER_WORD * length + 1).astype(np.intp)
-    cuts = np.union1d(grid, np.flatnonzero(gaps_ms > 0))
-    spans = (cuts - cuts[:, None]) * (length / count)
+    longest = np.argsort(-gaps_ms, kind="stable")[: _CUTS_PER_WORD * length]
+    cuts = np.union1d(grid, longest[gaps_ms[longest] > 0])
+    starts = np.maximum(0, np.arange(len(cuts))[:, None] + np.arange(-_REACH, 0))
+    spans = (cuts[:, None] - cuts[starts]) * (length / count)
     unevenness = 2 * np.log(np.maximum(spans, 1e-9)) ** 2
-    worth = np.where(spans > 0, np.sqrt(np.clip(gaps_ms[cuts] / 300, 0, 1)) - unevenness, NEVER)
-    best, pointers = worth[0], []
-    for _ in range(length - 1):
-        totals = best[:, None] + worth
-        pointers.append(totals.argmax(axis=0))
-        best = totals.max(axis=0)
+    pauses = np.sqrt(np.clip(gaps_ms[cuts, None] / 300, 0, 1))
+    worth = np.where(spans > 0, pauses - unevenness, NEVER)
+    best, pointers, rows = np.where(cuts == 0, 0, NEVER), [], np.arange(len(cuts))
+    for _ in range(length):
+        totals = best[starts] + worth
+        chosen = totals.argmax(axis=1)
+        pointers.append(starts[rows, chosen])
+        best = totals[rows, chosen]
     ends = [len(cuts) - 1]
-    for previous in reversed(pointers):
+    for previous in reversed(pointers[1:]):
         ends.append(previous[ends[-1]])
     return np.searchsorted(cuts[ends[::-1]], np.arange(count), "right")
 

@@ -3,6 +3,7 @@ from itertools import product
 import numpy as np
 import pytest
 
+from vouchline_plugins.numerics import viterbi
 from vouchline_plugins.numerics.viterbi import (
     Graph,
     best_path,
@@ -48,6 +49,18 @@ def test_durations_are_searched_exactly(seed):
     score, path = best_path(emissions, with_durations(np.arange(3), durations))
     assert tuple(np.bincount(path // 4)) == expected
     assert score == pytest.approx(worth(expected), abs=1e-5)
+
+
+@pytest.mark.parametrize("frames", [1, 2, 16, 17, 18, 32, 33, 34, 100])
+def test_a_search_in_blocks_finds_the_same_path(frames, monkeypatch):
+    rng = np.random.default_rng(frames)
+    graph = Graph(np.arange(6), *normal(rng, 4, 6), rng.integers(0, 6, (5, 2)), normal(rng, 5))
+    emissions = 3 * normal(rng, frames, 6)
+    score, path = best_path(emissions, graph)
+    monkeypatch.setattr(viterbi, "_TRELLIS_CELLS", 0)
+    score_in_blocks, path_in_blocks = best_path(emissions, graph)
+    assert score == score_in_blocks == best_score(emissions, graph)
+    assert path.tolist() == path_in_blocks.tolist()
 
 
 @pytest.mark.parametrize("frames", [0, 2])
