@@ -91,11 +91,12 @@ def meter_of(process):
     return lambda: sum(psutil.Process(process.pid).cpu_times()[:2])
 
 
-def memory_of(process):
-    """Resident, in millions of bytes."""
+def megabytes(process, measure):
+    """One of /proc's measures of memory, in millions of bytes."""
     status = Path(f"/proc/{process.pid}/status").read_text()
-    peak, now, own = (
-        int(re.findall(rf"{name}:\s*(\d+)", status)[0]) * 1024 / 1e6
-        for name in ("VmHWM", "VmRSS", "RssAnon")
-    )
+    return int(re.findall(rf"{measure}:\s*(\d+)", status)[0]) * 1024 / 1e6
+
+
+def memory_of(process):
+    peak, now, own = (megabytes(process, name) for name in ("VmHWM", "VmRSS", "RssAnon"))
     return f"{peak:.0f} MB at most; now {now:.0f} MB, of which {own:.0f} MB is not libraries"

@@ -57,6 +57,7 @@ class Site:
     folder: Path
     verifier: Verifier
     apis: dict
+    server: subprocess.Popen
 
     def command(self, *arguments):
         """Runs the CLI, and returns its peak memory in MB."""
@@ -120,11 +121,18 @@ def show(seconds):
 def open_site(resources, folder):
     folder.mkdir()
     verifier = resources.enter_context(Verifier.open(folder / "store"))
-    site = Site(folder, verifier, {"Python": verifier})
     server = resources.enter_context(gateway(store=folder / "store", log=subprocess.DEVNULL))
     client = Client.connect(server.addresses["gRPC"], store=str(folder / "store"))
-    site.apis["gRPC"] = resources.enter_context(client)
-    return site
+    apis = {"Python": verifier, "gRPC": resources.enter_context(client)}
+    return Site(folder, verifier, apis, server)
+
+
+def open_mesh(resources):
+    """With a worker for each stage. Returns it and its gateway."""
+    servers = [resources.enter_context(kind()) for kind in (RabbitMQ, Redis, PostgreSQL)]
+    mesh = resources.enter_context(Mesh(*servers))
+    mesh.start_workers()
+    return mesh, mesh.start_gateway()
 
 
 def enrol_voices(site, api, voices=VOICES):
@@ -262,10 +270,7 @@ def main(*sections):
         site = open_site(resources, folder / "site")
         enrol_voices(site, site.verifier)
         if {"audio", "batches"} & set(sections or SECTIONS):
-            servers = [resources.enter_context(kind()) for kind in (RabbitMQ, Redis, PostgreSQL)]
-            mesh = resources.enter_context(Mesh(*servers))
-            mesh.start_workers()
-            site.apis["mesh"] = mesh.start_gateway().client
+            site.apis["mesh"] = open_mesh(resources)[1].client
             enrol_voices(site, site.apis["mesh"])
         print("| Feature | Input |", " | ".join(INTERFACES), "|")
         print("|---" * (2 + len(INTERFACES)) + "|")

@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 import scipy.signal
 
-from vouchline.audio.power import power_spectrum
+from vouchline.audio.pcm import from_pcm
+from vouchline.audio.power import pcm_spectrum, power_spectrum
 from vouchline.audio.spectrum import mel_bank
 
 
@@ -13,6 +14,11 @@ def test_the_spectrum_is_a_hann_windowed_dft_of_each_frame():
     frames = [centred[start : start + 200] for start in range(0, len(samples) - 199, 80)]
     expected = np.abs(np.fft.rfft(frames * window, 256)) ** 2
     np.testing.assert_allclose(power_spectrum(samples), expected, rtol=1e-3, atol=1e-4)
+
+
+def test_pcm_gives_the_spectrum_of_its_samples():
+    pcm = np.random.default_rng(0).integers(-32768, 20000, 40_037).astype("<i2").tobytes()
+    np.testing.assert_allclose(pcm_spectrum(pcm), power_spectrum(from_pcm(pcm)), 1e-3, 1e-4)
 
 
 @pytest.mark.parametrize(("samples", "frames"), [(0, 0), (199, 0), (200, 1), (279, 1), (280, 2)])

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
+from numpy.typing import NDArray
 
 from vouchline.plugin import HOP_MS, Arrays, Floats, Speech, Unscorable, compiled
 
@@ -33,8 +34,10 @@ def speech_frames(features: Floats, speech: Speech, settings: TrajectorySettings
         orders = [rasta(orders[0])]
     for _ in range(settings.deltas):
         orders.append(deltas(orders[-1]))
-    orders = [order.take(kept, axis=0) for order in (orders if settings.statics else orders[1:])]
-    frames = np.concatenate(orders, axis=1)
+    orders, dims = orders if settings.statics else orders[1:], features.shape[1]
+    frames = np.empty((len(kept), len(orders) * dims), np.float32)
+    for number, order in enumerate(orders):
+        _gather(order, kept, frames, number * dims)
     if settings.normalize != "none":
         _standardise(frames, settings.normalize == "variance")
     return {"frames": frames, "ms": (kept * HOP_MS).astype(np.int32)}
@@ -55,6 +58,14 @@ def deltas(features: Floats) -> Floats:
 def rasta(features: Floats) -> Floats:
     """Hermansky and Morgan's band-pass filter: a five-frame slope, then a leaky sum."""
     return _leaky_sum(deltas(features), _RASTA_POLE)
+
+
+@compiled()
+def _gather(rows: Floats, kept: NDArray[np.intp], frames: Floats, first_dim: int) -> None:
+    for frame in range(len(kept)):
+        row, place = rows[kept[frame]], frames[frame, first_dim:]
+        for dim in range(len(row)):
+            place[dim] = row[dim]
 
 
 @compiled()

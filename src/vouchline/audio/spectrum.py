@@ -1,7 +1,8 @@
 """The shape of the one short-time spectrum that speech detection and the features share."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,12 +22,17 @@ BINS = FFT_SIZE // 2 + 1
 class Speech:
     """One utterance, as a features plugin sees it."""
 
-    samples: Floats
-    """`(samples,)` at 8 kHz, full scale 1."""
+    sound: Floats | Callable[[], Floats]
+    """The `samples`, or how to get them: most plugins read only the spectrum."""
     power: Floats
     """`(frames, 129)`: the power spectrum of 25 ms frames, one every 10 ms."""
     active: NDArray[np.bool_]
     """`(frames,)`: true where somebody speaks."""
+
+    @cached_property
+    def samples(self) -> Floats:
+        """`(samples,)` at 8 kHz, full scale 1."""
+        return self.sound() if callable(self.sound) else self.sound
 
 
 @cache

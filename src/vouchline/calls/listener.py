@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from vouchline.audio.pcm import from_pcm
-from vouchline.audio.power import power_spectrum
+from vouchline.audio.power import pcm_spectrum
 from vouchline.audio.spectrum import HOP_SAMPLES, RATE, Floats
 from vouchline.audio.speech import MIN_SPEECH_SECONDS, TOTAL, Activity, outline, speech_in
 from vouchline.calls.announcer import Announcement
@@ -150,7 +150,7 @@ class Listener:
 
     def _activity(self, now: int) -> Activity:
         analysed = self._tape.start + len(self._outline) * HOP_SAMPLES
-        fresh = outline(power_spectrum(from_pcm(self._tape.cut(analysed, now))))
+        fresh = outline(pcm_spectrum(self._tape.cut(analysed, now)))
         self._outline = np.concatenate([self._outline, fresh]) if len(self._outline) else fresh
         return speech_in(self._outline)
 

@@ -15,6 +15,7 @@ from vouchline.inputs.text import parse_text
 
 MAX_ENROLMENT_SECONDS = 600
 MAX_ENROLMENT_UTTERANCES = 200
+MAX_RECITAL_SECONDS = 120  # for a recording with a text, which cannot be enrolled in pieces
 OPENING_SECONDS = 30
 
 
@@ -70,6 +71,11 @@ def read_enrolment(
         audio, text = recording if isinstance(recording, tuple | list) else (recording, None)
         utterances.append(read_utterance(audio, text, rate, channel))
         names.append(audio.name if isinstance(audio, PcmAudio) else source_name(audio))
+        if utterances[-1].words and utterances[-1].seconds > MAX_RECITAL_SECONDS:
+            raise LimitExceeded(
+                f"{names[-1]!r}: with a text, a recording to enrol is limited to "
+                f"{MAX_RECITAL_SECONDS} seconds: cut it into several"
+            )
         seconds = sum(utterance.seconds for utterance in utterances)
         if len(utterances) > MAX_ENROLMENT_UTTERANCES or seconds > MAX_ENROLMENT_SECONDS:
             raise LimitExceeded(

@@ -22,6 +22,7 @@ from vouchline.store.cohorts import MAX_MEMBERS, MIN_MEMBERS
 from vouchline.store.records import Derived, Provenance
 from vouchline.store.speakers import already_enrolled
 from vouchline.verifier.desk import Desk
+from vouchline.verifier.pieces import in_pieces
 from vouchline.verifier.pipeline import Trial
 from vouchline.verifier.watchlist import Watchlist
 
@@ -145,7 +146,7 @@ def seed_cohort(
 def _fingerprints(utterances: Sequence[Utterance]) -> list[bytes]:
     from vouchline.calls.replay import fingerprint  # a verification need not load it
 
-    return [fingerprint(from_pcm(utterance.pcm)) for utterance in utterances]
+    return [fingerprint(from_pcm(piece.pcm)) for _, piece in in_pieces(utterances)]
 
 
 def _trial_of_all(desk: Desk, utterances: Sequence[Utterance]) -> Trial:

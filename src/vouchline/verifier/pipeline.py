@@ -18,6 +18,7 @@ from vouchline.store.records import Derived, Enrolled, Owner, new_id
 from vouchline.systems.library import System
 from vouchline.v1.stages_pb2 import TASK_ADAPT, TASK_EMBED, TASK_ENROLL, TASK_VERIFY, Job, Task
 from vouchline.v1.voiceprint_pb2 import Arrays, VoiceprintSummary
+from vouchline.verifier.pieces import in_pieces
 
 CLAIMS_PER_JOB = 256  # bounds a message's size, at the cost of extracting the features again
 
@@ -157,15 +158,23 @@ class Pipeline:
     ) -> Derived:
         vocabulary = {word for utterance in utterances for word in utterance.words}
         by_words = system.recipe.mode(bool(vocabulary)) == "text"
-        job = _job(TASK_ENROLL, system.id, utterances)
+        job, recordings = _job(TASK_ENROLL, system.id, ()), []
+        for index, piece in in_pieces(utterances):
+            job.takes.add(pcm=piece.pcm, words=piece.words, source=len(job.takes))
+            recordings.append(index)
         for number, (member, audio) in enumerate(cohort.items(), 1):
-            for utterance in audio:
+            for _, utterance in in_pieces(audio):
                 words = utterance.words if by_words else ()
                 usable = not by_words or (words and vocabulary.issuperset(words))
                 if usable and member.name != name:
                     source = len(job.takes)
                     job.takes.add(pcm=utterance.pcm, words=words, speaker=number, source=source)
-        return self._learn(job, system, sorted(vocabulary), cohort_id)
+        try:
+            return self._learn(job, system, sorted(vocabulary), cohort_id)
+        except RefusedUtterance as error:
+            index = recordings[error.index]
+            cause = f"in one part of it, {error}" if recordings.count(index) > 1 else str(error)
+            raise RefusedUtterance(cause, index) from error
 
     def _derive_rivals(
         self, system: System, cohort_id: str, cohort: dict[Owner, list[Utterance]]
