@@ -92,3 +92,8 @@ def main() -> None:
     except Exception:
         traceback.print_exc()
         sys.exit(ERROR_EXIT)
+
+
+# CPython maps its frame stack in pieces of 16 KB, and unmaps each on return. Deep in an import, a
+# loop that calls across an edge can cost 0.2 s. One large frame gets a piece that holds them all.
+main.__code__ = main.__code__.replace(co_stacksize=1 << 15)

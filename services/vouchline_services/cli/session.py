@@ -1,8 +1,10 @@
 """What the commands share: their common options, the settings, and how they print."""
 
+import gc
 import json
 import sys
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
@@ -82,6 +84,17 @@ def open_verifier_or_client(**given: Any) -> "Verifier | Client":
     if given.get("false_accept_rate") is not None:
         raise InvalidInput("a server decides at its own false-accept rate")
     return vouchline.Client(chosen)
+
+
+@contextmanager
+def one_request() -> Iterator[None]:
+    """Its objects are nearly all from imports, so looking for garbage would only cost time."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def inert(text: object) -> str:

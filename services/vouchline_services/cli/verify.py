@@ -25,9 +25,12 @@ def verify(
 
     Exits with 0 on accept, 1 on reject, 3 on unsure and 2 on any error.
     """
-    with session.open_verifier_or_client(
-        store=store, server=server, false_accept_rate=false_accept_rate
-    ) as verifier:
+    with (
+        session.one_request(),
+        session.open_verifier_or_client(
+            store=store, server=server, false_accept_rate=false_accept_rate
+        ) as verifier,
+    ):
         result = verifier.verify(
             speaker, audio, text, free_speech=free_speech, rate=rate, channel=channel
         )
