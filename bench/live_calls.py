@@ -1,6 +1,6 @@
 """Many live calls on one embedded gateway, and how soon each verdict follows the end of speech.
 
-    python bench/live_calls.py [--calls 300] [--protocol audiosocket]
+    python bench/live_calls.py [--calls 300] [--protocol audiosocket] [--frames 1]
 
 This process plays the switch, in real time, in 20 ms frames. Each line places three calls back to
 back, with spoken prompts, a switch's token and a true caller from `calls`, so every check runs
@@ -62,7 +62,9 @@ async def place_calls(arguments, address, token, voices):
     metronome = Metronome()
     async with switch(arguments.protocol, load_settings(token=token), address) as dial:
         callers = (
-            Caller(dial(CallRequest(name)), voices[name], Habits(), metronome)
+            Caller(
+                dial(CallRequest(name)), voices[name], Habits(frames=arguments.frames), metronome
+            )
             for name in list(voices) * arguments.rounds
         )
         return await run_load(callers, arguments.calls, RAMP_SECONDS)
@@ -72,6 +74,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--calls", type=int, default=300, help="at once")
     parser.add_argument("--rounds", type=int, default=3, help="calls on each line")
+    parser.add_argument("--frames", type=int, default=1, help="of 20 ms, to a message")
     protocols = ["audiosocket", "websocket", "twilio", "grpc"]
     parser.add_argument("--protocol", choices=protocols, default=protocols[0])
     arguments = parser.parse_args()

@@ -188,7 +188,10 @@ def frames(_: Path) -> Target:
             dialect = dialect_for(dict(pairs)) if query else Twilio()
             for line in lines:
                 message = line[1:] if line.startswith(b"\0") else line.decode(errors="replace")
-                assert isinstance(dialect.read(message), Input | None)
+                happening = dialect.read(message)
+                assert isinstance(happening, Input | None)
+                if isinstance(happening, bytes):
+                    dialect.decode(happening)
                 for reply in dialect.write(Prompt("say", pcm=bytes(2))):
                     assert isinstance(reply, bytes) or reply.encode()
 

@@ -55,7 +55,8 @@ def test_any_audiosocket_stream_decodes(sent, noise):
 def test_any_websocket_message_is_an_input_or_is_skipped(name, messages):
     dialect = Twilio() if name == "twilio" else dialect_for({"dialect": name, "rate": "16000"})
     for message in messages:
-        assert isinstance(dialect.read(message), Input | None)
+        assert isinstance(happening := dialect.read(message), Input | None)
+        assert not isinstance(happening, bytes) or len(dialect.decode(happening)) % 2 == 0
     assert all(isinstance(each, str | bytes) for each in dialect.write(Prompt("say", pcm=b"\0\1")))
 
 
@@ -64,7 +65,7 @@ def test_any_websocket_message_is_an_input_or_is_skipped(name, messages):
 )
 def test_any_query_gives_a_dialect_or_a_clear_error(query):
     with suppress(InvalidInput):
-        assert isinstance(dialect_for(query).read(bytes(12)), bytes)
+        assert isinstance(dialect_for(query).decode(bytes(12)), bytes)
 
 
 @pytest.mark.parametrize(
@@ -100,7 +101,7 @@ def test_twilios_outbound_track_is_not_the_caller():
     def media(track):
         return json.dumps({"event": "media", "media": {"track": track, "payload": "//8="}})
 
-    assert Twilio().read(media("inbound")) == bytes(4)
+    assert Twilio().decode(Twilio().read(media("inbound"))) == bytes(4)
     assert Twilio().read(media("outbound")) is None
 
 

@@ -29,6 +29,8 @@ class Habits:
     """How many prompts to answer before hanging up."""
     chunk_bytes: int = FRAME_BYTES
     """When not in real time."""
+    frames: int = 1
+    """To a message, in real time."""
 
 
 @dataclass(frozen=True)
@@ -51,7 +53,7 @@ class Caller:
         self._metronome = metronome
         self._unsent = bytearray()
         self._sent_at: list[float] = []
-        self._answers = 0
+        self._answers = self._beats = 0
 
     async def call(self, tell: Callable[[Event], None] = lambda _: None) -> Report:
         started = time.monotonic()
@@ -114,10 +116,13 @@ class Caller:
             self._line.send(pcm[start : start + size])
 
     def _send_frame(self) -> None:
-        frame = bytes(self._unsent[:FRAME_BYTES]).ljust(FRAME_BYTES, b"\0")
-        del self._unsent[:FRAME_BYTES]
-        self._sent_at.append(time.monotonic())
-        self._line.send(frame)
+        self._beats, frames = self._beats + 1, self._habits.frames
+        if self._beats % frames == 0:
+            size = frames * FRAME_BYTES
+            audio = bytes(self._unsent[:size]).ljust(size, b"\0")
+            del self._unsent[:size]
+            self._sent_at += [time.monotonic()] * frames
+            self._line.send(audio)
 
     def _delay(self, verdict: Verdict) -> float | None:
         last = math.ceil(round(verdict.audio_seconds / FRAME_SECONDS, 6)) - 1

@@ -31,15 +31,19 @@ class Dialect:
         self._audio = audio
 
     def read(self, message: Message) -> Input | None:
-        """Text that means nothing here is a switch's own metadata."""
+        """Audio is left for `decode`. Text that means nothing here is a switch's own metadata."""
         if isinstance(message, bytes):
-            return self._audio.convert(message)
+            return message
         match _json_object(message):
             case {"event": "dtmf", "dtmf": str(key)}:
                 return Keys(key[:1])
             case {"event": "end_of_speech"}:
                 return Signal.END_OF_SPEECH
         return None
+
+    def decode(self, audio: bytes) -> bytes:
+        """Of any number of messages."""
+        return self._audio.convert(audio)
 
     def write(self, event: Event) -> list[Message]:
         return (
@@ -92,7 +96,7 @@ class Asterisk(Dialect):
 
     def read(self, message: Message) -> Input | None:
         if isinstance(message, bytes):
-            return super().read(message)
+            return message
         if not (fields := _json_object(message)):
             event, *pairs = message.split() or [""]
             fields = {"event": event, **dict(pair.partition(":")[::2] for pair in pairs)}

@@ -9,7 +9,7 @@ from vouchline.audio.spectrum import RATE
 from vouchline.calls.events import Prompt
 from vouchline.errors import InvalidInput, VouchlineError
 from vouchline_services.gateway.rest import rest
-from vouchline_services.gateway.session import MAX_AUDIO_MESSAGE_BYTES, Session, Signal
+from vouchline_services.gateway.session import MAX_AUDIO_MESSAGE_BYTES, Input, Session, Signal
 from vouchline_services.gateway.switchboard import Switchboard
 from vouchline_services.gateway.web.dialects import Dialect, dialect_for
 from vouchline_services.gateway.web.gate import BOOKING
@@ -62,7 +62,7 @@ class _Line:
     ) -> None:
         self._socket = socket
         self._transport = transport
-        self._may_rest = False
+        self._audio: list[bytes] = []
         self._dialect = dialect
         self._session = session
         self._is_ready = asyncio.Event()
@@ -81,28 +81,37 @@ class _Line:
         await asyncio.wait_for(self._socket.close(), 2 * CLOSE_SECONDS)
 
     async def _read(self) -> None:
-        dialect, session = self._dialect, self._session
+        dialect, loop = self._dialect, asyncio.get_running_loop()
         try:
             async for message in self._socket:
                 if message.type not in (WSMsgType.BINARY, WSMsgType.TEXT):
                     raise InvalidInput(f"a frame is malformed or too long: {message.data}")
-                if (happening := dialect.read(message.data)) is not None:
-                    session.take(happening)
+                if isinstance(happening := dialect.read(message.data), bytes):
+                    if not self._audio:  # this loop gives way only when no message is waiting
+                        loop.call_soon(self._catch_up)
+                    self._audio.append(happening)
+                elif happening is not None:
+                    self._pass_on(happening)
                 if dialect.is_ready:
                     self._is_ready.set()
-                if not self._may_rest:  # this loop gives way only when no message is waiting
-                    self._may_rest = True
-                    asyncio.get_running_loop().call_soon(self._rest)
         except VouchlineError as error:
-            session.take(error)
+            self._pass_on(error)
         finally:
-            session.take(Signal.HANG_UP)
+            self._pass_on(Signal.HANG_UP)
             self._is_ready.set()
 
-    def _rest(self) -> None:
-        self._may_rest = False
+    def _catch_up(self) -> None:
+        self._pass_on()
         if self._transport:
             rest(self._transport, self._session)
+
+    def _pass_on(self, happening: Input | None = None) -> None:
+        """After the audio that came before it, all at once."""
+        if audio := b"".join(self._audio):
+            self._session.take(self._dialect.decode(audio))
+        self._audio.clear()
+        if happening is not None:
+            self._session.take(happening)
 
     async def _write(self) -> float:
         """Up to the verdict. Returns how long the farewell takes to play."""

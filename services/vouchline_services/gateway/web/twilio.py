@@ -5,7 +5,7 @@ import hmac
 import json
 
 from aiohttp import web
-from pydantic import Base64Bytes, BaseModel, Field, ValidationError
+from pydantic import BaseModel, Field, ValidationError
 
 from vouchline.audio.g711 import from_ulaw, to_ulaw
 from vouchline.audio.spectrum import RATE
@@ -28,9 +28,9 @@ class _Start(BaseModel):
     mediaFormat: _Format = _Format()
 
 
-class _Media(BaseModel):
+class _Media(BaseModel, val_json_bytes="base64"):
     track: str = "inbound"
-    payload: Base64Bytes
+    payload: bytes
 
 
 class _Dtmf(BaseModel):
@@ -59,7 +59,7 @@ class Twilio(Dialect):
         except ValidationError:
             return InvalidInput("a frame is not an event of Twilio's Media Streams")
         if event.media:
-            return from_ulaw(event.media.payload) if "inbound" in event.media.track else None
+            return event.media.payload if "inbound" in event.media.track else None
         if event.dtmf:
             return Keys(event.dtmf.digit[:1])
         if event.start:
@@ -67,6 +67,9 @@ class Twilio(Dialect):
             if event.start.mediaFormat != _Format(encoding=ENCODING, sampleRate=RATE):
                 return InvalidInput(f"a media stream must be {ENCODING} at {RATE} Hz")
         return Signal.HANG_UP if event.event == "stop" else None
+
+    def decode(self, audio: bytes) -> bytes:
+        return from_ulaw(audio)
 
     def _play(self, pcm: bytes) -> list[Message]:
         stream = {"streamSid": self._stream_sid}
