@@ -154,6 +154,7 @@ class _Connection(asyncio.Protocol):
         async for event in session.events():
             if isinstance(event, Prompt) and event.pcm:
                 self._say(event.pcm)
+            del event
         if self._speech:
             with suppress(TimeoutError):
                 await asyncio.wait_for(self._has_spoken.wait(), FAREWELL_SECONDS)

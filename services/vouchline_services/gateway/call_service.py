@@ -39,6 +39,7 @@ class CallService:
         try:
             async for event in session.events():
                 yield event_to_message(event)
+                del event
             await switchboard.until_confirmable(session.live.request_id)
             await asyncio.wait([reader], timeout=CLOSE_SECONDS)
         finally:

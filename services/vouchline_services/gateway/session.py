@@ -94,10 +94,12 @@ class Session:
         return self._call.seconds_to_spare
 
     async def events(self) -> AsyncIterator[Event]:
-        """Up to the verdict, as far as the switch may see them."""
-        while not isinstance(event := await self._events.get(), Verdict):
-            yield event
-        yield event
+        """Up to the verdict, as far as the switch may see them.
+
+        Let go of each before waiting for the next: a prompt's audio is half of a call's memory.
+        """
+        while not (self._is_over and self._events.empty()):
+            yield await self._events.get()
 
     async def run(self) -> None:
         try:

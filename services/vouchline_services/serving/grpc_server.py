@@ -129,6 +129,7 @@ class GrpcServer:
                     async with aclosing(work(_requests(context, request_type), call)) as responses:
                         async for response in responses:
                             await context.write(response.SerializeToString())
+                            del response  # the next may be seconds away
                     return None
                 if (request := await _next_request(context, request_type)) is None:
                     raise InvalidInput("the request is missing")

@@ -16,6 +16,14 @@ from vouchline_services.gateway.web import twilio
 from vouchline_services.simulator.dialplan import BookedLine
 
 STREAM_SID = "MZ" + "0" * 32
+_MEDIA = json.dumps(  # filled in as text, or it would be a quarter of the load generator's CPU
+    {
+        "event": "media",
+        "sequenceNumber": "%d",
+        "streamSid": STREAM_SID,
+        "media": {"track": "inbound", "timestamp": "%s", "payload": "%s"},
+    }
+)
 
 
 class _WebSocketLine(BookedLine):
@@ -78,7 +86,7 @@ class TwilioLine(_WebSocketLine):
         payload, self._odd_byte = base64.b64encode(to_ulaw(pcm[:whole])).decode(), pcm[whole:]
         timestamp = str(self._sent * 1000 // RATE)
         self._sent += whole // 2
-        self._post("media", track="inbound", timestamp=timestamp, payload=payload)
+        self._outbox.put_nowait(_MEDIA % (next(self._numbers), timestamp, payload))
 
     def press(self, key: str) -> None:
         self._post("dtmf", track="inbound_track", digit=key)

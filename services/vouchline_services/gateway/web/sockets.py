@@ -11,7 +11,7 @@ from vouchline.errors import InvalidInput, VouchlineError
 from vouchline_services.gateway.rest import rest
 from vouchline_services.gateway.session import MAX_AUDIO_MESSAGE_BYTES, Input, Session, Signal
 from vouchline_services.gateway.switchboard import Switchboard
-from vouchline_services.gateway.web.dialects import Dialect, dialect_for
+from vouchline_services.gateway.web.dialects import Dialect, Message, dialect_for
 from vouchline_services.gateway.web.gate import BOOKING
 from vouchline_services.gateway.web.twilio import Twilio
 from vouchline_services.serving.grpc_server import IDLE_SECONDS
@@ -115,14 +115,18 @@ class _Line:
 
     async def _write(self) -> float:
         """Up to the verdict. Returns how long the farewell takes to play."""
-        socket, seconds = self._socket, 0.0
+        seconds = 0.0
         async for event in self._session.events():
-            async with asyncio.timeout(IDLE_SECONDS):
-                for message in self._dialect.write(event):
-                    if isinstance(message, str):
-                        await socket.send_str(message)
-                    else:
-                        await socket.send_bytes(message)
+            await self._send(self._dialect.write(event))
             if isinstance(event, Prompt) and event.cue == "thanks":
                 seconds = len(event.pcm) / 2 / RATE + PLAYOUT_SECONDS
+            del event
         return seconds
+
+    async def _send(self, messages: list[Message]) -> None:
+        async with asyncio.timeout(IDLE_SECONDS):
+            for message in messages:
+                if isinstance(message, str):
+                    await self._socket.send_str(message)
+                else:
+                    await self._socket.send_bytes(message)
