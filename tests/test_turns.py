@@ -1,3 +1,4 @@
+import time
 from concurrent.futures import ThreadPoolExecutor
 from threading import Event
 
@@ -68,3 +69,17 @@ def test_a_loop_holds_one_turn_until_what_it_scheduled_has_run(threads, patient)
     [end_turn] = scheduled
     end_turn()
     assert (ran_early, other_ran.wait(LONG)) == (False, True)
+
+
+def test_the_least_patient_go_first_and_equals_in_the_order_of_their_coming(patient):
+    ran = []
+
+    def line_up(pool):
+        for place, (name, patience) in enumerate([("d", 50), ("c", 5), ("a", 1), ("b", 1)], 1):
+            pool.submit(in_turn, ran.append, name, patience=patience)
+            while len(turns._waiting) < place:
+                time.sleep(0.001)
+
+    with ThreadPoolExecutor(4) as pool:
+        in_turn(line_up, pool)
+    assert ran == ["a", "b", "c", "d"]

@@ -19,14 +19,22 @@ PATIENCE_SECONDS = 0.01
 class _Thread(threading.local):
     has_turn = False
     has_asked = False
+    patience = 1
 
 
-_turn = threading.Lock()
 _thread = _Thread()
+_guard = threading.Lock()
+_turn = threading.Lock()
+_waiting: "dict[threading.Lock, int]" = {}
+"""A held lock for each thread to wait on, in the order of their coming, and its patience."""
 
 
-def in_turn(work: Callable[..., T], *arguments: object) -> T:
-    """Run work that computes, and waits for nothing."""
+def in_turn(work: Callable[..., T], *arguments: object, patience: int = 1) -> T:
+    """Run work that computes, and waits for nothing.
+
+    `patience` multiplies `PATIENCE_SECONDS`, and the least patient thread goes first.
+    """
+    _thread.patience = patience
     _take()
     try:
         return work(*arguments)
@@ -42,11 +50,6 @@ def take_turn_until(schedule: Callable[[Callable[[], None]], object]) -> None:
         schedule(_end_turn)
 
 
-def _end_turn() -> None:
-    _thread.has_asked = False
-    _give()
-
-
 @contextmanager
 def giving_way() -> Iterator[None]:
     """Around native code that runs for about a millisecond or more without Python's lock."""
@@ -58,12 +61,30 @@ def giving_way() -> Iterator[None]:
             _take()
 
 
+def _end_turn() -> None:
+    _thread.has_asked = False
+    _give()
+
+
 def _take() -> None:
-    _thread.has_turn = _turn.acquire(timeout=PATIENCE_SECONDS)
+    with _guard:
+        _thread.has_turn = _turn.acquire(blocking=False)
+        if _thread.has_turn:
+            return
+        (call := threading.Lock()).acquire()
+        _waiting[call] = _thread.patience
+    call.acquire(timeout=_thread.patience * PATIENCE_SECONDS)
+    with _guard:
+        _thread.has_turn = _waiting.pop(call, None) is None
 
 
 def _give() -> bool:
     had_turn, _thread.has_turn = _thread.has_turn, False
     if had_turn:
-        _turn.release()
+        with _guard:
+            if _waiting:
+                del _waiting[call := min(_waiting, key=_waiting.__getitem__)]
+                call.release()
+            else:
+                _turn.release()
     return had_turn

@@ -97,6 +97,13 @@ def test_freeswitch_gets_each_prompt_whole(name, kind, field):
     assert base64.b64decode(sent["data"][field]) == b"abcd"
 
 
+def test_only_runs_of_audio_are_joined():
+    keys, wide = [(frames.DTMF, b"1"), (frames.DTMF, b"2")], (frames.AUDIO + 2, b"d")
+    first, second, third = ((frames.AUDIO, payload) for payload in (b"a", b"b", b"c"))
+    joined = frames.joining_audio([first, second, *keys, third, wide])
+    assert list(joined) == [(frames.AUDIO, b"ab"), *keys, third, wide]
+
+
 def test_twilios_outbound_track_is_not_the_caller():
     def media(track):
         return json.dumps({"event": "media", "media": {"track": track, "payload": "//8="}})

@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import uuid
+from collections.abc import Iterable
 from contextlib import suppress
 from typing import cast
 
@@ -90,7 +91,7 @@ class _Connection(asyncio.Protocol):
 
     def data_received(self, data: bytes) -> None:
         if not self._is_over:
-            self._take(self._reader.feed(data))
+            self._take(frames.joining_audio(self._reader.feed(data)))
         if self._session:
             rest(self._transport, self._session)
         elif self._early is None:
@@ -102,7 +103,7 @@ class _Connection(asyncio.Protocol):
         """The peer has stopped reading, and would never hear a prompt."""
         self._transport.abort()
 
-    def _take(self, received: list[tuple[int, bytes]]) -> None:
+    def _take(self, received: Iterable[tuple[int, bytes]]) -> None:
         for kind, payload in received:
             if self._session:
                 if (happening := self._decoder.decode(kind, payload)) is not None:

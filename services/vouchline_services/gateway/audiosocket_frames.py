@@ -1,6 +1,9 @@
 """AudioSocket's frames: a type byte, a big-endian 16-bit length, and a payload."""
 
 import struct
+from collections.abc import Iterator
+from itertools import groupby
+from operator import itemgetter
 
 HANG_UP = 0x00
 UUID = 0x01
@@ -16,6 +19,15 @@ _HEADER = struct.Struct(">BH")
 
 def frame(kind: int, payload: bytes = b"") -> bytes:
     return _HEADER.pack(kind, len(payload)) + payload
+
+
+def joining_audio(frames: list[tuple[int, bytes]]) -> Iterator[tuple[int, bytes]]:
+    """Each run of audio at one rate becomes one frame."""
+    for kind, run in groupby(frames, itemgetter(0)):
+        if kind in AUDIO_RATES:
+            yield kind, b"".join(map(itemgetter(1), run))
+        else:
+            yield from run
 
 
 class FrameReader:

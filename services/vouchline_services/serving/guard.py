@@ -30,6 +30,7 @@ LANES = {
     "adapt": (2, 4),  # beyond them a call is not adapted to, as verdicts come first
 }
 EMBEDDED_THREADS = 2
+PATIENCE = {"quick": 1, "stream": 1, "ahead": 5, "adapt": 50}  # of the lanes that take turns
 
 
 class Guard:
@@ -43,7 +44,7 @@ class Guard:
         counts = {lane: threads for lane, (threads, _) in LANES.items()}
         # With nothing to wait for, more threads would only fight over the interpreter.
         embedded = settings.store_folder and not settings.broker
-        self._taking_turns = ("quick", "stream", "ahead", "adapt") if embedded else ()
+        self._taking_turns = PATIENCE if embedded else {}
         counts |= dict.fromkeys(self._taking_turns, EMBEDDED_THREADS)
         self._threads = {lane: ThreadPoolExecutor(counts[lane], lane) for lane in LANES}
 
@@ -71,7 +72,7 @@ class Guard:
 
     async def run(self, lane: str, work: Callable[..., T], *arguments: object) -> T:
         if lane in self._taking_turns:
-            work = partial(in_turn, work)
+            work = partial(in_turn, work, patience=self._taking_turns[lane])
         loop = asyncio.get_running_loop()
         return await loop.run_in_executor(self._threads[lane], work, *arguments)
 
