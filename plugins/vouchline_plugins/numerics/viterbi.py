@@ -10,8 +10,8 @@ from vouchline.plugin import Floats, compiled
 Indices = NDArray[np.intp]
 NEVER = -np.inf
 
-_TRELLIS_CELLS = 2_000_000
-"""Enough for 60 words. A longer search is done twice, in blocks, to bound its memory."""
+_TRELLIS_CELLS = 500_000
+"""Enough for 30 words. A longer search goes in blocks, which bounds its memory."""
 _LEAST_SPAN = 16
 
 
@@ -31,6 +31,8 @@ class Graph(NamedTuple):
     jumps: Indices = np.zeros((0, 2), np.intp)
     """`(jumps, 2)`: the source and the target of each other arc."""
     jump_weights: Floats = np.zeros(0, np.float32)
+    skip: Floats = np.zeros(0, np.float32)
+    """`(states,)` if given: the weight of reaching a state from two before. Jumps are slower."""
 
 
 def with_durations(columns: Indices, durations: Floats) -> Graph:
@@ -81,6 +83,7 @@ def _search(emissions: Floats, graph: Graph, *, trace: bool) -> tuple[float, Ind
         graph.end,
         graph.jumps.astype(np.uintp),
         graph.jump_weights,
+        graph.skip,
         trace,
         max(_LEAST_SPAN, _TRELLIS_CELLS // len(graph.columns)) if trace else _LEAST_SPAN,
     )
@@ -96,6 +99,7 @@ def _viterbi(
     end: Floats,
     jumps: NDArray[np.uintp],
     jump_weights: Floats,
+    skip: Floats,
     trace: bool,
     span: int,
 ) -> tuple[float, NDArray[Any]]:
@@ -118,22 +122,28 @@ def _viterbi(
         for state in range(states):
             opening[state] = last[state]
         ahead = emissions[block * span + 1 : (block + 1) * span + 1]
-        last = _advance(trellis, opening, ahead, columns, stay, enter, jumps, jump_weights)
+        last = _advance(trellis, opening, ahead, columns, stay, enter, skip, jumps, jump_weights)
 
     score, path = NEVER, np.zeros(frames if trace else 1, np.intp)
     for state in range(states):
         if last[state] + end[state] > score:
             score, path[-1] = last[state] + end[state], state
-    block = blocks - 1
+    block, low = blocks - 1, 0
     for frame in range(len(path) - 1, 0, -1):
+        here = path[frame]
         if frame == block * span:
+            # With no jumps, only the states just before this one can lead to it.
+            low, high = (0, states) if len(jumps) else (max(0, here - 2 * span), here + 1)
             block -= 1
-            ahead = emissions[block * span + 1 : frame + 1]
-            _advance(trellis, openings[block], ahead, columns, stay, enter, jumps, jump_weights)
-        before, here = trellis[frame - 1 - block * span], path[frame]
-        source, best = here, before[here] + stay[here]
-        if here > 0 and before[here - 1] + enter[here] > best:
-            source, best = here - 1, before[here - 1] + enter[here]
+            ahead, opening = emissions[block * span + 1 : frame + 1], openings[block][low:high]
+            row = columns[low:high], stay[low:high], enter[low:high], skip[low:high]
+            _advance(trellis, opening, ahead, *row, jumps, jump_weights)
+        before, at = trellis[frame - 1 - block * span], here - low
+        source, best = here, before[at] + stay[here]
+        if here > 0 and before[at - 1] + enter[here] > best:
+            source, best = here - 1, before[at - 1] + enter[here]
+        if 2 <= here < len(skip) and before[at - 2] + skip[here] > best:
+            source, best = here - 2, before[at - 2] + skip[here]
         for jump in range(len(jumps)):
             if jumps[jump, 1] == here and before[jumps[jump, 0]] + jump_weights[jump] > best:
                 source = np.intp(jumps[jump, 0])
@@ -150,6 +160,7 @@ def _advance(
     columns: NDArray[np.uintp],
     stay: Floats,
     enter: Floats,
+    skip: Floats,
     jumps: NDArray[np.uintp],
     jump_weights: Floats,
 ) -> Floats:
@@ -164,6 +175,9 @@ def _advance(
             stayed = before[state + 1] + stay[state + 1]
             entered = before[state] + enter[state + 1]
             now[state + 1] = stayed if stayed > entered else entered
+        for state in range(min(states, len(skip)) - 2):
+            skipped = before[state] + skip[state + 2]
+            now[state + 2] = skipped if skipped > now[state + 2] else now[state + 2]
         for jump in range(len(jumps)):
             target = jumps[jump, 1]
             jumped = before[jumps[jump, 0]] + jump_weights[jump]

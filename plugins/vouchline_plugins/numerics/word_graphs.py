@@ -36,9 +36,9 @@ def loop_graph(words: int, states: int) -> Graph:
     enter[firsts] = NEVER
     start[firsts] = end[lasts] = start[pause] = end[pause] = 0
     links = [(last, pause) for last in lasts] + [(pause, first) for first in firsts]
-    skips = [(state, state + 2) for first in firsts for state in range(first, first + states - 2)]
-    weights = np.repeat(np.array([0, _SKIP], np.float32), [len(links), len(skips)])
-    return Graph(np.arange(pause + 1), stay, enter, start, end, np.array(links + skips), weights)
+    columns, free = np.arange(pause + 1), np.zeros(len(links), np.float32)
+    skip = np.where(columns % states < 2, NEVER, _SKIP).astype(np.float32)
+    return Graph(columns, stay, enter, start, end, np.array(links), free, skip)
 
 
 @lru_cache(64)
@@ -48,9 +48,6 @@ def _text_plan(length: int, states: int) -> Graph:
     stay, enter = np.zeros((2, size), np.float32)
     start, end = np.full((2, size), NEVER, np.float32)
     start[:2] = end[-2:] = 0
-    sources = np.arange(size - 2)
-    past_pause = (sources + 1) % (states + 1) == 0
-    weights = np.where(past_pause, 0, _SKIP).astype(np.float32)
-    jumps = np.stack([sources, sources + 2], axis=1)
     place, state = np.divmod(np.arange(size), states + 1)
-    return Graph(np.where(state > 0, place, -1), stay, enter, start, end, jumps, weights)
+    skip = np.where(state == 1, 0, _SKIP).astype(np.float32)  # skipping a pause is free
+    return Graph(np.where(state > 0, place, -1), stay, enter, start, end, skip=skip)

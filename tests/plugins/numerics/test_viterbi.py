@@ -21,10 +21,11 @@ def test_the_path_is_the_best_of_all_paths(seed):
     rng = np.random.default_rng(seed)
     jumps = np.array([[3, 0], [0, 2], [2, 1]])
     graph = Graph(np.array([2, 0, 1, 2]), *normal(rng, 4, 4), jumps, normal(rng, 3))
+    graph = graph._replace(skip=np.array([0, 0, -np.inf, rng.normal()], np.float32))
     emissions = normal(rng, 5, 3)
     arcs = np.full((4, 4), -np.inf)
     arcs[range(4), range(4)], arcs[range(3), range(1, 4)] = graph.stay, graph.enter[1:]
-    arcs[*jumps.T] = graph.jump_weights
+    arcs[*jumps.T], arcs[1, 3] = graph.jump_weights, graph.skip[3]
 
     def worth(path):
         heard = emissions[range(5), graph.columns[list(path)]].sum()
@@ -52,9 +53,11 @@ def test_durations_are_searched_exactly(seed):
 
 
 @pytest.mark.parametrize("frames", [1, 2, 16, 17, 18, 32, 33, 34, 100])
-def test_a_search_in_blocks_finds_the_same_path(frames, monkeypatch):
+@pytest.mark.parametrize("jumps", [0, 5])
+def test_a_search_in_blocks_finds_the_same_path(frames, jumps, monkeypatch):
     rng = np.random.default_rng(frames)
-    graph = Graph(np.arange(6), *normal(rng, 4, 6), rng.integers(0, 6, (5, 2)), normal(rng, 5))
+    arcs = rng.integers(0, 250, (jumps, 2)), normal(rng, jumps), normal(rng, 250) + 2
+    graph = Graph(np.arange(250) % 6, *normal(rng, 4, 250), *arcs)
     emissions = 3 * normal(rng, frames, 6)
     score, path = best_path(emissions, graph)
     monkeypatch.setattr(viterbi, "_TRELLIS_CELLS", 0)
