@@ -204,8 +204,9 @@ def time_upkeep(site, size):
 
 
 def audio(site):
-    for digits in (5, 50):
-        time_verify(site, f"{digits} digits", *site.recording("george", range(10, 15), digits))
+    for digits in (5, 20, 50, 200):
+        said = site.recording("george", [*range(10, 15)] * 4, digits)
+        time_verify(site, f"{digits} digits", *said)
     for seconds in (1, 6, 60, 600):
         time_verify(site, f"{seconds} s, no text", site.lasting(seconds))
     for strings in (4, 40):

@@ -1,17 +1,19 @@
 """The gRPC stream, as a program would use it."""
 
 import asyncio
+import threading
 
 import grpc
 import numpy as np
 import pytest
 import soxr
 
-from tests.callers import Scripted, exchange, in_event_loop, recordings
+from tests.callers import Scripted, exchange, in_event_loop, recordings, silence
 from tests.voices import TEXTS, spoken
 from vouchline.roles import Role
 from vouchline.v1 import calls_pb2 as api
 from vouchline.v1.calls_pb2_grpc import CallServiceStub
+from vouchline.verifier import live
 
 END = api.CallRequest(end_of_speech=api.EndOfSpeech())
 PCM = recordings("cori")[0].utterance.pcm
@@ -103,3 +105,33 @@ async def test_a_call_can_be_confirmed_as_soon_as_its_stream_ends(embedded, monk
         assert await asyncio.to_thread(embedded.confirm, verdict.verdict.request_id)
     assert evidence.evidence.look == 1
     assert not evidence.evidence.HasField("score")
+
+
+@pytest.mark.parametrize(("hangs_up", "outcome"), [(False, "accept"), (True, "unsure")])
+@in_event_loop
+async def test_an_answer_is_scored_once_during_its_pause_and_counts_only_at_its_end(
+    embedded, monkeypatch, hangs_up, outcome
+):
+    looks, take_look, scored = [], live.take_look, threading.Event()
+
+    def counted(*arguments):
+        looks.append(take_look(*arguments))
+        scored.set()
+        return looks[-1]
+
+    monkeypatch.setattr(live, "take_look", counted)
+    monkeypatch.setattr("vouchline.calls.machine.SystemRandom", lambda: Scripted(TEXTS[1]))
+    async with exchange(embedded) as pbx, grpc.aio.insecure_channel(pbx.addresses.grpc) as channel:
+        call = dial(channel, pbx.token)
+        await call.write(api.CallRequest(start=api.Start(speaker="cori")))
+        await call.read()
+        await call.write(api.CallRequest(audio=PCM + silence(0.2)))
+        assert await asyncio.to_thread(scored.wait, 60)
+        if not hangs_up:
+            await call.write(api.CallRequest(audio=silence(1)))
+            await call.read()
+        await call.done_writing()
+        await call.read()
+    [look] = looks
+    assert look.scored.result
+    assert list(embedded.desk.store.audit.entries("cori"))[-1]["outcome"] == outcome

@@ -132,15 +132,16 @@ def test_both_sides_adapt_alike(mesh, embedded):
 
 
 def test_the_longest_enrolment_crosses_the_broker_in_pieces(mesh, embedded):
-    """Its features are several times the largest message that the broker takes."""
+    """With an impostor's, its features are more than the largest message that the broker takes."""
     speech = np.concatenate([read_audio(audio) for audio, _ in ENROLMENTS["john"]])
-    utterances = [read_utterance(np.resize(speech, 600 * 8000), None, rate=8000)]
+    pcm = read_utterance(np.resize(speech, 600 * 8000), None, rate=8000).pcm
     system = mesh.verifier.desk.shelf.system("gmm-ubm")
-    job = Job(task="TASK_ENROLL", system=system.id, takes=[{"pcm": utterances[0].pcm}])
+    job = Job(task="TASK_ENROLL", system=system.id, takes=[{"pcm": pcm}])
+    job.takes.add(pcm=pcm, speaker=1, source=1)
     features = run(mesh.verifier, job, ["features"], seconds=120)
     assert features.ByteSize() > 16 << 20
     there = run(mesh.verifier, features, ["preprocess", "score", "decide"], seconds=120)
-    assert there.voiceprint == embedded.desk.pipeline.derive(system, "", utterances).voiceprint
+    assert there.voiceprint == run(embedded, job, seconds=120).voiceprint
 
 
 def test_a_recipe_with_a_cohort_of_rivals_scores_alike(mesh, embedded, tmp_path):

@@ -18,7 +18,7 @@ M = TypeVar("M", bound=Message)
 Pieces = list[bytes]
 """A sealed message. Only a job can need more than one."""
 
-# RabbitMQ 4 refuses a message over 16 MiB, and a long enrolment's features are several times that.
+# RabbitMQ 4 refuses a message over 16 MiB, and a long enrolment's features can be more.
 PIECE_BYTES = 1 << 20
 _PLAIN_BYTES = PIECE_BYTES - SEAL_BYTES
 _LENGTH = struct.Struct(">I")
