@@ -8,6 +8,7 @@ import tempfile
 import time
 from contextlib import ExitStack
 from functools import partial
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -31,6 +32,9 @@ def requests(site):
     strings = [site.recording("lucas", [take % 15]) for take in range(74)]
     takes = [take % 15 for take in range(20)]
     recital, longest_text = (site.recording("lucas", takes, digits) for digits in (160, 200))
+    # Each digit's text is a different word, as in a read passage.
+    words = ["".join(letters) for letters in product("abcdef", repeat=3)]
+    passage = recital[0], " ".join(words[:160])
 
     def enrolling(recordings):
         return lambda api: api.enroll("caller", recordings, replace=True)
@@ -42,6 +46,8 @@ def requests(site):
         "Enrolling 740 digits, 10 minutes": enrolling(strings),
         "Enrolling one recording of 160 digits, 2 minutes": enrolling([recital]),
         "Enrolling one recording of 10 minutes": enrolling([talk]),
+        "Enrolling one recording of 160 different words": enrolling([passage]),
+        "Verifying those words": lambda api: api.verify("caller", *passage),
     }
 
 
