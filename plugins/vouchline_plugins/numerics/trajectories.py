@@ -29,6 +29,8 @@ def speech_frames(features: Floats, speech: Speech, settings: TrajectorySettings
     kept = speech.active.nonzero()[0]
     if len(kept) == 0:
         raise Unscorable("the audio holds no speech")
+    if kept[-1] >= len(features):  # compiled loops check no bounds
+        raise IndexError("the features have fewer rows than the speech has frames")
     orders = [np.ascontiguousarray(features, np.float32)]
     if settings.rasta:
         orders = [rasta(orders[0])]
