@@ -16,7 +16,7 @@ from vouchline_services.gateway.web import twilio
 from vouchline_services.simulator.dialplan import BookedLine
 
 STREAM_SID = "MZ" + "0" * 32
-_MEDIA = json.dumps(  # filled in as text, or it would be a quarter of the load generator's CPU
+_MEDIA = json.dumps(  # filled in as text, which costs less than encoding each frame anew
     {
         "event": "media",
         "sequenceNumber": "%d",
