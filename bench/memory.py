@@ -33,8 +33,11 @@ def requests(site):
     takes = [take % 15 for take in range(20)]
     recital, longest_text = (site.recording("lucas", takes, digits) for digits in (160, 200))
     # Each digit's text is a different word, as in a read passage.
-    words = ["".join(letters) for letters in product("abcdef", repeat=3)]
-    passage = recital[0], " ".join(words[:160])
+    words = ["".join(letters) for letters in product("abcdefghij", repeat=3)]
+    passages = [
+        (site.recording("lucas", takes[n:], 160)[0], " ".join(words[160 * n :][:160]))
+        for n in range(4)
+    ]
 
     def enrolling(recordings):
         return lambda api: api.enroll("caller", recordings, replace=True)
@@ -46,8 +49,8 @@ def requests(site):
         "Enrolling 740 digits, 10 minutes": enrolling(strings),
         "Enrolling one recording of 160 digits, 2 minutes": enrolling([recital]),
         "Enrolling one recording of 10 minutes": enrolling([talk]),
-        "Enrolling one recording of 160 different words": enrolling([passage]),
-        "Verifying those words": lambda api: api.verify("caller", *passage),
+        "Enrolling 640 different words, 9 minutes": enrolling(passages),
+        "Verifying 160 of those words": lambda api: api.verify("caller", *passages[0]),
     }
 
 

@@ -1,6 +1,6 @@
 """The best path through a hidden Markov model, compiled. All probabilities are natural logs."""
 
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,9 +10,17 @@ from vouchline.plugin import Floats, compiled
 Indices = NDArray[np.intp]
 NEVER = -np.inf
 
-_TRELLIS_CELLS = 500_000
+_BLOCK_CELLS = 500_000
 """Enough for 30 words. A longer search goes in blocks, which bounds its memory."""
 _LEAST_SPAN = 16
+
+
+class Emissions(Protocol):
+    """`(frames, columns)`: an array, or something that works out a block of frames on demand."""
+
+    @property
+    def shape(self) -> tuple[int, ...]: ...
+    def __getitem__(self, frames: slice, /) -> Floats: ...
 
 
 class Graph(NamedTuple):
@@ -58,104 +66,65 @@ def with_durations(columns: Indices, durations: Floats) -> Graph:
     )
 
 
-def best_path(emissions: Floats, graph: Graph) -> tuple[float, Indices]:
-    """The best score for `(frames, columns)`, and its `(frames,)` states.
+def best_path(emissions: Emissions, graph: Graph) -> tuple[float, Indices]:
+    """The best score, and its `(frames,)` states.
 
     If no path fits, the score is minus infinity and the states mean nothing.
+
+    It keeps scores and no back-pointers, which leaves the forward pass free of branches. It keeps
+    them for one block of frames, and the first row of each other block to work that out from again.
     """
-    return _search(emissions, graph, trace=True)
-
-
-def best_score(emissions: Floats, graph: Graph) -> float:
-    """The score of `best_path`, in memory that does not grow with the frames."""
-    return _search(emissions, graph, trace=False)[0]
-
-
-def _search(emissions: Floats, graph: Graph, *, trace: bool) -> tuple[float, Indices]:
-    if len(emissions) == 0:
+    blocks = _blocks(emissions, graph)
+    if not blocks:
         return NEVER, np.zeros(0, np.intp)
-    return _viterbi(
-        np.ascontiguousarray(emissions, np.float32),
-        graph.columns.astype(np.uintp),
-        graph.stay,
-        graph.enter,
-        graph.start,
-        graph.end,
-        graph.jumps.astype(np.uintp),
-        graph.jump_weights,
-        graph.skip,
-        trace,
-        max(_LEAST_SPAN, _TRELLIS_CELLS // len(graph.columns)) if trace else _LEAST_SPAN,
-    )
-
-
-@compiled()
-def _viterbi(
-    emissions: Floats,
-    columns: NDArray[np.uintp],
-    stay: Floats,
-    enter: Floats,
-    start: Floats,
-    end: Floats,
-    jumps: NDArray[np.uintp],
-    jump_weights: Floats,
-    skip: Floats,
-    trace: bool,
-    span: int,
-) -> tuple[float, NDArray[Any]]:
-    """Keeps scores and no back-pointers, which leaves the forward pass free of branches.
-
-    It keeps them for `span` frames, and the first row of each such block to work the rest out from.
-    """
-    frames, states = len(emissions), len(columns)
-    for column in columns:
-        if column >= emissions.shape[1]:
-            raise IndexError("a state reads a column that the emissions lack")
-    blocks = max(1, (frames + span - 2) // span)
-    trellis = np.empty((min(frames, span + 1), states), np.float32)
-    openings = np.empty((blocks if trace else 1, states), np.float32)
-    for state in range(states):
-        trellis[-1, state] = start[state] + emissions[0, columns[state]]
-    last = trellis[-1]
-    for block in range(blocks):
-        opening = openings[block if trace else 0]
-        for state in range(states):
-            opening[state] = last[state]
-        ahead = emissions[block * span + 1 : (block + 1) * span + 1]
-        last = _advance(trellis, opening, ahead, columns, stay, enter, skip, jumps, jump_weights)
-
-    score, path = NEVER, np.zeros(frames if trace else 1, np.intp)
-    for state in range(states):
-        if last[state] + end[state] > score:
-            score, path[-1] = last[state] + end[state], state
-    block, low = blocks - 1, 0
-    for frame in range(len(path) - 1, 0, -1):
-        here = path[frame]
-        if frame == block * span:
-            # With no jumps, only the states just before this one can lead to it.
-            low, high = (0, states) if len(jumps) else (max(0, here - 2 * span), here + 1)
-            block -= 1
-            ahead, opening = emissions[block * span + 1 : frame + 1], openings[block][low:high]
-            row = columns[low:high], stay[low:high], enter[low:high], skip[low:high]
-            _advance(trellis, opening, ahead, *row, jumps, jump_weights)
-        before, at = trellis[frame - 1 - block * span], here - low
-        source, best = here, before[at] + stay[here]
-        if here > 0 and before[at - 1] + enter[here] > best:
-            source, best = here - 1, before[at - 1] + enter[here]
-        if 2 <= here < len(skip) and before[at - 2] + skip[here] > best:
-            source, best = here - 2, before[at - 2] + skip[here]
-        for jump in range(len(jumps)):
-            if jumps[jump, 1] == here and before[jumps[jump, 0]] + jump_weights[jump] > best:
-                source = np.intp(jumps[jump, 0])
-                best = before[source] + jump_weights[jump]
-        path[frame - 1] = source
+    path, moves = np.empty(blocks[-1].stop, np.intp), _moves(graph)
+    trellis, openings = np.empty((blocks[0].stop, len(graph.columns)), np.float32), [graph.start]
+    for block in blocks:
+        rows = np.ascontiguousarray(emissions[block], np.float32)
+        openings.append(_advance(trellis, openings[-1], block.start == 0, rows, *moves))
+    score, path[-1] = _best_end(openings.pop(), graph.end)
+    for block, opening in zip(blocks[::-1], openings[::-1], strict=True):
+        low = 0
+        if block is not blocks[-1]:
+            here, high = int(path[block.stop - 1]), len(opening)
+            if not len(graph.jumps):  # only the states just before this one can lead to it
+                low, high = max(0, here - 2 * len(trellis)), here + 1
+            rows = np.ascontiguousarray(emissions[block], np.float32)
+            near = *(row[low:high] for row in moves[:4]), *moves[4:]
+            _advance(trellis, opening[low:high], block.start == 0, rows, *near)
+        _retrace(trellis, low, path[block], *moves[1:])
     return score, path
+
+
+def best_score(emissions: Emissions, graph: Graph) -> float:
+    """The score of `best_path`, in memory that does not grow with the frames."""
+    blocks, last, moves = _blocks(emissions, graph), graph.start, _moves(graph)
+    trellis = np.empty((2, len(last)), np.float32)
+    for block in blocks:
+        rows = np.ascontiguousarray(emissions[block], np.float32)
+        last = _advance(trellis, last, block.start == 0, rows, *moves)
+    return _best_end(last, graph.end)[0] if blocks else NEVER
+
+
+def _blocks(emissions: Emissions, graph: Graph) -> list[slice]:
+    """Each begins with the frame that the one before ends with."""
+    frames, width = emissions.shape
+    span = max(_LEAST_SPAN, _BLOCK_CELLS // max(width, len(graph.columns)))
+    starts = range(0, frames - (frames > 1), span)
+    return [slice(start, min(start + span + 1, frames)) for start in starts]
+
+
+def _moves(graph: Graph) -> tuple[NDArray[Any], ...]:
+    """Four arrays by state, then two by jump. Unsigned indices need no check for wrapping."""
+    columns, jumps = graph.columns.astype(np.uintp), graph.jumps.astype(np.uintp)
+    return columns, graph.stay, graph.enter, graph.skip, jumps, graph.jump_weights
 
 
 @compiled()
 def _advance(
     trellis: Floats,
     opening: Floats,
+    is_first: bool,
     emissions: Floats,
     columns: NDArray[np.uintp],
     stay: Floats,
@@ -164,12 +133,17 @@ def _advance(
     jumps: NDArray[np.uintp],
     jump_weights: Floats,
 ) -> Floats:
-    """Fill the trellis with the `opening` row and one for each frame after. Returns the last."""
-    states = len(columns)
+    """Fill a row for each frame, going round if the trellis is short. Returns the last.
+
+    `opening` is the first row, less its emissions if this is the first block.
+    """
+    states, now = len(columns), trellis[0]
     for state in range(states):
-        trellis[0, state] = opening[state]
-    for frame in range(len(emissions)):
-        before, now = trellis[frame], trellis[frame + 1]
+        if columns[state] >= emissions.shape[1]:
+            raise IndexError("a state reads a column that the emissions lack")
+        now[state] = opening[state] + (emissions[0, columns[state]] if is_first else np.float32(0))
+    for frame in range(1, len(emissions)):
+        before, now = trellis[(frame - 1) % len(trellis)], trellis[frame % len(trellis)]
         now[0] = before[0] + stay[0]
         for state in range(states - 1):
             stayed = before[state + 1] + stay[state + 1]
@@ -184,4 +158,40 @@ def _advance(
             now[target] = jumped if jumped > now[target] else now[target]
         for state in range(states):
             now[state] += emissions[frame, columns[state]]
-    return trellis[len(emissions)]
+    return trellis[(len(emissions) - 1) % len(trellis)].copy()
+
+
+@compiled()
+def _best_end(last: Floats, end: Floats) -> tuple[float, int]:
+    score, final = NEVER, 0
+    for state in range(len(last)):
+        if last[state] + end[state] > score:
+            score, final = last[state] + end[state], state
+    return score, final
+
+
+@compiled()
+def _retrace(
+    trellis: Floats,
+    low: int,
+    path: Indices,
+    stay: Floats,
+    enter: Floats,
+    skip: Floats,
+    jumps: NDArray[np.uintp],
+    jump_weights: Floats,
+) -> None:
+    """Fill a block's `path` back from its last state. The trellis starts at the state `low`."""
+    for frame in range(len(path) - 1, 0, -1):
+        here = path[frame]
+        before, at = trellis[frame - 1], here - low
+        source, best = here, before[at] + stay[here]
+        if here > 0 and before[at - 1] + enter[here] > best:
+            source, best = here - 1, before[at - 1] + enter[here]
+        if 2 <= here < len(skip) and before[at - 2] + skip[here] > best:
+            source, best = here - 2, before[at - 2] + skip[here]
+        for jump in range(len(jumps)):
+            if jumps[jump, 1] == here and before[jumps[jump, 0]] + jump_weights[jump] > best:
+                source = np.intp(jumps[jump, 0])
+                best = before[source] + jump_weights[jump]
+        path[frame - 1] = source

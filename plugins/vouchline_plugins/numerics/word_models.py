@@ -46,14 +46,9 @@ class WordModels:
     def words(self) -> int:
         return len(self.means) // self.states
 
-    def emissions(self, frames: Floats) -> Floats:
-        """`(frames, columns)` log likelihoods, relative to each frame's best state."""
-        slopes = self.means @ self.precision
-        return _relative(frames @ slopes.T, np.vecdot(slopes, self.means))
-
     def align(self, frames: Floats, text: Indices) -> Alignment | None:
         """None if the frames are too few for so many words."""
-        emissions = self.emissions(frames)
+        emissions = StateEmissions(self, frames)
         graph = text_graph(text, self.words, self.states)
         score, path = best_path(emissions, graph)
         if score == NEVER:
@@ -61,6 +56,28 @@ class WordModels:
         rival = best_score(emissions, loop_graph(self.words, self.states))
         places = place_in_text(path, len(text), self.states)
         return Alignment(graph.columns[path], places, (score - rival) / len(frames))
+
+
+class StateEmissions:
+    """`(frames, columns)` log likelihoods, relative to each frame's best state.
+
+    They come a block at a time: whole, minutes of speech in a large vocabulary take gigabytes.
+    """
+
+    def __init__(self, models: WordModels, frames: Floats) -> None:
+        self.shape = len(frames), len(models.means)
+        self._frames = frames
+        self._slopes = models.means @ models.precision
+        self._squares = np.vecdot(self._slopes, models.means)
+        self._latest: tuple[slice, Floats] | None = None
+
+    def __getitem__(self, block: slice) -> Floats:
+        if self._latest is None or self._latest[0] != block:
+            self._latest = block, self._work_out(block)
+        return self._latest[1]
+
+    def _work_out(self, block: slice) -> Floats:
+        return _relative(self._frames[block] @ self._slopes.T, self._squares)
 
 
 @compiled(fastmath=True)

@@ -17,7 +17,7 @@ from vouchline.plugin import HOP_MS, Floats
 from vouchline_plugins.numerics.state_statistics import StateMoments, state_sums
 from vouchline_plugins.numerics.viterbi import NEVER, Indices, best_path
 from vouchline_plugins.numerics.word_graphs import place_in_text, text_graph
-from vouchline_plugins.numerics.word_models import WordModels, shared_precision
+from vouchline_plugins.numerics.word_models import StateEmissions, WordModels, shared_precision
 
 _STATE_SHARES = ((0.25, 0.5, 1), (0.5, 1), (0.3, 0.6, 1))
 """For each try: the shares of a word's states that it is aligned with in turn."""
@@ -161,16 +161,12 @@ def _realign(
     moments = StateMoments.of(zip((r.frames for r in recordings), columns, strict=True), size)
     counts, sums = moments.counts, moments.sums
     precision = shared_precision(moments, sums / (counts[:, None] + 1))
-    state = np.arange(size - 1) % states
     new_places, new_columns = [], []
     for recording, own in zip(recordings, columns, strict=True):
         own_counts, own_sums = state_sums(recording.frames, own, size)
         mass = counts - (1 - _OWN_SHARE) * own_counts + _OWN_SHARE
         means = np.divide(sums - (1 - _OWN_SHARE) * own_sums, mass[:, None], dtype=np.float32)
-        emissions = WordModels(means, precision, states).emissions(recording.frames)
-        before_pause = np.flatnonzero(np.diff(recording.ms) > _PAUSE_MS)
-        emissions[before_pause, :-1] += _PAUSE_IN_WORD * (state < states - 1)
-        emissions[before_pause + 1, :-1] += _PAUSE_IN_WORD * (state > 0)
+        emissions = _PausesBetweenWords(WordModels(means, precision, states), recording)
         graph = text_graph(recording.text, words, states)
         _, path = best_path(emissions, graph)
         new_places.append(place_in_text(path, len(recording.text), states))
@@ -178,3 +174,22 @@ def _realign(
         new_counts, new_sums = state_sums(recording.frames, new_columns[-1], size)
         counts, sums = counts + new_counts - own_counts, sums + new_sums - own_sums
     return new_places, new_columns
+
+
+class _PausesBetweenWords(StateEmissions):
+    """Favours a word's last state before each long pause, and its first state after one."""
+
+    def __init__(self, models: WordModels, recording: Recording) -> None:
+        super().__init__(models, recording.frames)
+        self._pauses = np.flatnonzero(np.diff(recording.ms) > _PAUSE_MS)
+        state = np.arange(len(models.means) - 1) % models.states
+        self._misplaced = state < models.states - 1, state > 0
+
+    def _work_out(self, block: slice) -> Floats:
+        emissions = super()._work_out(block)
+        for after, misplaced in enumerate(self._misplaced):
+            rows = self._pauses + after - block.start
+            emissions[rows[(rows >= 0) & (rows < len(emissions))], :-1] += (
+                _PAUSE_IN_WORD * misplaced
+            )
+        return emissions

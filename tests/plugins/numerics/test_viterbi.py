@@ -60,7 +60,7 @@ def test_a_search_in_blocks_finds_the_same_path(frames, jumps, monkeypatch):
     graph = Graph(np.arange(250) % 6, *normal(rng, 4, 250), *arcs)
     emissions = 3 * normal(rng, frames, 6)
     score, path = best_path(emissions, graph)
-    monkeypatch.setattr(viterbi, "_TRELLIS_CELLS", 0)
+    monkeypatch.setattr(viterbi, "_BLOCK_CELLS", 0)
     score_in_blocks, path_in_blocks = best_path(emissions, graph)
     assert score == score_in_blocks == best_score(emissions, graph)
     assert path.tolist() == path_in_blocks.tolist()
