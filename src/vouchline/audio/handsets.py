@@ -29,27 +29,39 @@ def transmit(
     samples: Floats, rng: np.random.Generator, snr_db: float, noise: Floats | None = None
 ) -> Floats:
     """Pass `(samples,)` through a random channel. Without `noise`, a random hiss is used."""
-    length = len(samples)
-    size = fast_size(length + _ECHO_SAMPLES)
+    size = fast_size(len(samples) + _ECHO_SAMPLES)
     handset = _on_bins(_ripple(rng, 5.0) * _band(rng), size)
-    spectrum = rfft(samples, size) * handset
+    mixed = _voice(samples, handset, size, rng)
+    mixed += 10 ** (-snr_db / 20) * _noise(noise, len(samples), handset, size, rng)
+    mixed *= rng.uniform(0.1, 0.9) / (np.abs(mixed).max() + 1e-9)
+    return mixed
+
+
+def _voice(samples: Floats, handset: Floats, size: int, rng: np.random.Generator) -> Floats:
+    spectrum = rfft(samples, size)
+    spectrum *= handset
     if rng.random() < 0.35:
         spectrum *= rfft(_room(rng), size)
-    voice = _unit_power(irfft(spectrum, size)[:length])
+    voice = _unit_power(irfft(spectrum, size)[: len(samples)])
     if rng.random() < 0.2:
-        ceiling = rng.uniform(1.5, 5)
-        voice = _unit_power(np.tanh(voice / ceiling))
+        voice /= rng.uniform(1.5, 5)
+        voice = _unit_power(np.tanh(voice, out=voice))
+    return voice
 
+
+def _noise(
+    noise: Floats | None, length: int, handset: Floats, size: int, rng: np.random.Generator
+) -> Floats:
     colour = _on_bins(_ripple(rng, 6.0), size)
     if noise is None:
         noise = rng.standard_normal(length, np.float32)
         colour *= _on_bins((_GRID_HZ + 100) ** -rng.uniform(0, 1), size)
     if rng.random() < 0.6:  # noise from the room passes through the handset; the line's does not
         colour *= handset
-    noise = _unit_power(irfft(rfft(noise, size) * colour, size)[:length])
-
-    mixed = voice + 10 ** (-snr_db / 20) * noise
-    return mixed * (rng.uniform(0.1, 0.9) / (np.abs(mixed).max() + 1e-9))
+    spectrum = rfft(noise, size)
+    del noise  # for two minutes of audio, each array here is 4 MB
+    spectrum *= colour
+    return _unit_power(irfft(spectrum, size)[:length])
 
 
 def _ripple(rng: np.random.Generator, depth_db: float) -> Gain:
@@ -80,7 +92,9 @@ def _room(rng: np.random.Generator) -> Floats:
 
 
 def _unit_power(samples: Floats) -> Floats:
-    return samples / (samples.std() + np.float32(1e-12))
+    """In place."""
+    samples /= samples.std() + np.float32(1e-12)
+    return samples
 
 
 def through_gsm(samples: Floats) -> Floats:
