@@ -76,6 +76,21 @@ def test_tuning_starts_each_class_where_the_network_puts_it(crops, tmp_path):
     assert np.mean(nearest == labels) > 0.6  # a fifteenth by chance
 
 
+@pytest.mark.parametrize("widths", [network.FULL_WIDTHS, (8, 16, 32, 48)])
+def test_weights_of_any_width_are_read_back(widths, tmp_path):
+    torch.manual_seed(0)
+    saved, bands = network.Network(widths).eval(), torch.randn(1, 50, 56)
+    export.save_weights(saved, tmp_path / "weights.npz")
+    loaded = export.load_weights(tmp_path / "weights.npz").eval()
+    torch.testing.assert_close(loaded(bands), saved(bands), atol=1e-3, rtol=0)
+
+
+def test_a_file_of_other_arrays_is_not_taken_for_weights(tmp_path):
+    np.savez(tmp_path / "weights.npz", centre=np.zeros(3))
+    with pytest.raises(InvalidInput, match="does not hold weights"):
+        export.load_weights(tmp_path / "weights.npz")
+
+
 def test_the_margin_loss_agrees_with_a_hand_worked_case():
     loss_of = network.MarginLoss(2)
     loss_of.centres.data = 3 * torch.eye(2, network.DIMS)

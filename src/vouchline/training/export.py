@@ -15,7 +15,7 @@ from vouchline.audio.spectrum import Floats
 from vouchline.errors import InvalidInput
 from vouchline.training.crops import Crops
 from vouchline.training.folding import fold_first_layer
-from vouchline.training.network import Network
+from vouchline.training.network import BLOCKS, Network
 
 
 def export_onnx(network: Network, crops: Crops, path: Path) -> None:
@@ -43,6 +43,7 @@ def export_onnx(network: Network, crops: Crops, path: Path) -> None:
             activation_type=quantization.QuantType.QUInt8,
             per_channel=True,
             reduce_range=True,  # 7-bit weights cannot overflow on processors without VNNI
+            extra_options={"MatMulConstBOnly": True},  # pooling needs its precision
         )
         model = onnx.load(rounded)
     fold_first_layer(model)
@@ -59,11 +60,11 @@ def save_weights(network: Network, path: Path) -> None:
 
 
 def load_weights(path: Path) -> Network:
-    network = Network()
     try:
         with np.load(path, allow_pickle=False) as weights:
+            network = Network([len(weights[f"{block}.branch.0.0.weight"]) for block in BLOCKS])
             network.load_state_dict({name: torch.from_numpy(weights[name]) for name in weights})
-    except (RuntimeError, ValueError) as error:
+    except (KeyError, RuntimeError, TypeError, ValueError) as error:
         raise InvalidInput(f"{path} does not hold weights of the embedding network") from error
     return network
 

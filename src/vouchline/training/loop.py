@@ -14,6 +14,7 @@ from vouchline.errors import InvalidInput
 from vouchline.progress import Progress
 from vouchline.training.crops import Crops
 from vouchline.training.network import MarginLoss, Network
+from vouchline.training.optimisers import descend, has_bfloat16, optimisers
 from vouchline.training.schedule import Schedule
 
 _CHECKPOINT_STEPS = 250
@@ -39,10 +40,7 @@ def train_network(
     loss_of = MarginLoss(crops.classes).to(device)
     memory = 1 - max(0.005, min(1, 20 / schedule.steps))
     average = AveragedModel(network, multi_avg_fn=get_ema_multi_avg_fn(memory), use_buffers=True)
-    matrices = [p for p in network.parameters() if p.ndim > 1 and p.shape[1] > 1]
-    others = [p for p in network.parameters() if p.ndim == 1 or p.shape[1] == 1]
-    muon = _Muon(matrices)
-    adam = torch.optim.AdamW(others, betas=(0.9, 0.99), weight_decay=0.0, fused=True)
+    muon, adam = optimisers(network)
     adam.add_param_group({"params": loss_of.parameters(), "weight_decay": 0.05})
     parts: dict[str, Any] = {
         "network": network,
@@ -64,11 +62,7 @@ def train_network(
             embeddings = network(torch.from_numpy(bands).to(device))
             loss = loss_of(embeddings, torch.from_numpy(labels).to(device), stage.margin)
         loss.backward()
-        for optimizer in (muon, adam):
-            for group in optimizer.param_groups:
-                group["lr"] = stage.learning_rate
-            optimizer.step()
-            optimizer.zero_grad()
+        descend((muon, adam), stage.learning_rate)
         average.update_parameters(network)
         if (step + 1) % _CHECKPOINT_STEPS == 0 or step + 1 == schedule.steps:
             state = {name: part.state_dict() for name, part in parts.items()}
@@ -78,13 +72,8 @@ def train_network(
     return network
 
 
-def _has_bfloat16(device: str) -> bool:
-    """Where it is emulated, it is many times slower than float32, not twice as fast."""
-    return device == "cuda" or torch.cpu._is_avx512_bf16_supported()
-
-
 def _half_precision(device: str) -> torch.autocast:
-    return torch.autocast(device, torch.bfloat16, enabled=_has_bfloat16(device))
+    return torch.autocast(device, torch.bfloat16, enabled=has_bfloat16(device))
 
 
 @torch.no_grad()
@@ -112,34 +101,3 @@ def _resume(checkpoint: Path, run: dict[str, Any], parts: dict[str, Any]) -> int
     for name, part in parts.items():
         part.load_state_dict(saved[name])
     return saved["done"]
-
-
-class _Muon(torch.optim.Optimizer):
-    """Nesterov momentum, orthogonalised (Jordan and others, 2024). torch's refuses convolutions."""
-
-    def __init__(self, weights: list[torch.nn.Parameter]) -> None:
-        super().__init__(weights, {"lr": 0.0})
-
-    @torch.no_grad()
-    def step(self, closure: None = None) -> None:  # type: ignore[override]
-        (group,) = self.param_groups
-        for weight in group["params"]:
-            momentum = self.state[weight].setdefault("momentum", torch.zeros_like(weight))
-            momentum.lerp_(weight.grad, 0.05)
-            update = _orthogonalised(weight.grad.lerp(momentum, 0.95).flatten(1))
-            like_adam = 0.2 * max(update.shape) ** 0.5
-            weight.mul_(1 - 0.15 * group["lr"])
-            weight.add_(update.reshape(weight.shape), alpha=-group["lr"] * like_adam)
-
-
-def _orthogonalised(matrix: Tensor) -> Tensor:
-    """Five Newton-Schulz steps, which bring every singular value near 1."""
-    if len(matrix) > matrix.shape[1]:
-        return _orthogonalised(matrix.T).T
-    matrix = matrix / (matrix.norm() + 1e-12)
-    if _has_bfloat16(matrix.device.type):
-        matrix = matrix.bfloat16()
-    for _ in range(5):
-        gram = matrix @ matrix.T
-        matrix = 3.4445 * matrix + (2.0315 * gram @ gram - 4.775 * gram) @ matrix
-    return matrix

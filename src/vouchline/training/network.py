@@ -1,5 +1,7 @@
 """The embedding network, and the margin loss that trains it."""
 
+from collections.abc import Sequence
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
@@ -7,6 +9,10 @@ from torch.nn import functional
 from vouchline.audio.bands import NETWORK_BANDS
 
 DIMS = 192
+BLOCKS = ("spectral.1", "spectral.3", "temporal.1", "temporal.2")
+FULL_WIDTHS = (32, 64, 256, 256)
+"""The channels inside each of those residual blocks, where a trained network can spare many."""
+_COLUMN, _FRAME, _HEADS = 96 * NETWORK_BANDS // 8, 640, 8
 
 Pair = tuple[int, int]
 
@@ -27,10 +33,10 @@ def _layer(inputs: int, outputs: int, kernel: Pair, stride: Pair = (1, 1)) -> nn
 
 
 class _Residual(nn.Module):
-    def __init__(self, channels: int, first: Pair, second: Pair) -> None:
+    def __init__(self, channels: int, width: int, first: Pair, second: Pair) -> None:
         super().__init__()
         self.branch = nn.Sequential(
-            _layer(channels, channels, first), _convolution(channels, channels, second)
+            _layer(channels, width, first), _convolution(width, channels, second)
         )
 
     def forward(self, maps: Tensor) -> Tensor:
@@ -44,36 +50,44 @@ class Network(nn.Module):
     second add context, and attentive statistics pool over time.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, widths: Sequence[int] = FULL_WIDTHS) -> None:
         super().__init__()
         self.spectral = nn.Sequential(
             _layer(1, 32, (5, 5), (2, 2)),
-            _Residual(32, (3, 3), (3, 3)),
+            _Residual(32, widths[0], (3, 3), (3, 3)),
             _layer(32, 64, (3, 3), (2, 2)),
-            _Residual(64, (3, 3), (3, 3)),
+            _Residual(64, widths[1], (3, 3), (3, 3)),
             _layer(64, 96, (3, 3), (1, 2)),
         )
         self.temporal = nn.Sequential(
-            _layer(96 * NETWORK_BANDS // 8, 256, (1, 1)),
-            _Residual(256, (3, 1), (1, 1)),
-            _Residual(256, (3, 1), (1, 1)),
-            _layer(256, 640, (1, 1)),
+            _layer(_COLUMN, 256, (1, 1)),
+            _Residual(256, widths[2], (3, 1), (1, 1)),
+            _Residual(256, widths[3], (3, 1), (1, 1)),
+            _layer(256, _FRAME, (1, 1)),
         )
-        self.attention = nn.Sequential(nn.Linear(640, 32), nn.Tanh(), nn.Linear(32, 8))
+        self.attention = nn.Sequential(nn.Linear(_FRAME, 32), nn.Tanh(), nn.Linear(32, _HEADS))
         self.projection = nn.Sequential(
-            nn.BatchNorm1d(2 * 640), nn.Linear(2 * 640, DIMS, bias=False), nn.BatchNorm1d(DIMS)
+            nn.BatchNorm1d(2 * _FRAME),
+            nn.Linear(2 * _FRAME, DIMS, bias=False),
+            nn.BatchNorm1d(DIMS),
         )
 
     def forward(self, bands: Tensor) -> Tensor:
+        batch = bands.shape[0]  # asking a later tensor's shape makes the export dequantise it
         maps = self.spectral(bands.unsqueeze(3).permute(0, 3, 1, 2))
-        columns = maps.permute(0, 2, 3, 1).flatten(2).unsqueeze(2).permute(0, 3, 1, 2)
-        frames = self.temporal(columns).permute(0, 2, 3, 1).flatten(2)
-        weights = self.attention(frames).float().softmax(1).unsqueeze(3)
-        heads = frames.float().reshape(frames.shape[0], -1, 8, 80)
-        weighted = weights * heads
-        mean = weighted.sum(1).flatten(1)
-        variance = (weighted * heads).sum(1).flatten(1) - mean * mean
+        columns = maps.permute(0, 2, 3, 1).reshape(batch, -1, 1, _COLUMN).permute(0, 3, 1, 2)
+        frames = self.temporal(columns).permute(0, 2, 3, 1).reshape(batch, -1, _FRAME)
+        weights = self.attention(frames).float().softmax(1).transpose(1, 2)
+        with torch.autocast(bands.device.type, enabled=False):
+            mean = _pooled(weights, frames.float())
+            variance = _pooled(weights, frames.float() * frames) - mean * mean
         return self.projection(torch.cat([mean, variance.clamp(min=1e-4).sqrt()], 1))
+
+
+def _pooled(weights: Tensor, frames: Tensor) -> Tensor:
+    """Each head sums its own share of the channels. One whole product is the quickest way."""
+    own = torch.eye(_HEADS, device=frames.device).repeat_interleave(_FRAME // _HEADS, 1)
+    return (weights @ frames * own).sum(1)
 
 
 class MarginLoss(nn.Module):
