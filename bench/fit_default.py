@@ -34,7 +34,7 @@ RATE = 0.01
 ALIKE = ({"f26", "f32"}, {"m72", "m74"})
 # Callers not yet met may be more alike than these. So thresholds go up by a margin: as far as
 # leaves this share of true callers accepted in each set, and by this many nats at least.
-KEPT_CALLERS = 0.97
+KEPT_CALLERS = 0.965
 LEAST_MARGIN = 0.4
 # On another day true callers score lower than in these sets, so `reject` starts this much lower.
 REJECT_MARGIN = 1.0
