@@ -34,7 +34,8 @@ RATE = 0.01
 ALIKE = ({"f26", "f32"}, {"m72", "m74"})
 # Callers not yet met may be more alike than these. So thresholds go up by a margin: as far as
 # leaves this share of true callers accepted in each set, and by this many nats at least.
-KEPT_CALLERS = 0.965
+# `strong` keeps fewer: at 0.97 it lets in just over 2% of impostors when `calls` is left out.
+KEPT_CALLERS = {"default": 0.97, "strong": 0.965}
 LEAST_MARGIN = 0.4
 # On another day true callers score lower than in these sets, so `reject` starts this much lower.
 REJECT_MARGIN = 1.0
@@ -42,7 +43,7 @@ REJECT_MARGIN = 1.0
 ENOUGH_SECONDS = 1.5
 
 
-def fit(steps: Sequence[str], sets: Sequence[Trials]) -> Fusion:
+def fit(steps: Sequence[str], sets: Sequence[Trials], kept_callers: float) -> Fusion:
     """Logistic regression for the weights; then thresholds that hold in the hardest set."""
     sets = [_rows(trials, ~_alike(trials)) for trials in sets]
     design = np.vstack([_design(steps, trials) for trials in sets])
@@ -55,7 +56,7 @@ def fit(steps: Sequence[str], sets: Sequence[Trials]) -> Fusion:
     clients = [llrs[target] for llrs, target in ratios]
     rates = [rate for rate in FITTED_RATES if rate * min(map(len, impostors)) >= ERRORS_NEEDED]
     measured = {rate: max(np.quantile(llrs, 1 - rate) for llrs in impostors) for rate in rates}
-    affordable = min(np.quantile(llrs, 1 - KEPT_CALLERS) for llrs in clients)
+    affordable = min(np.quantile(llrs, 1 - kept_callers) for llrs in clients)
     margin = max(LEAST_MARGIN, affordable - measured[RATE])
     lowest = min(0.0, *(np.quantile(llrs, REJECTED_SHARE) for llrs in clients))
     calibration = Calibration(
@@ -146,9 +147,10 @@ def main() -> None:
         for mode, inherited in read_recipe(system).fusion.items():
             steps = list(inherited.terms)
             sets = {name: trials for name, trials in scored.items() if trials.keys() >= set(steps)}
-            fusions[mode] = fit(steps, list(sets.values()))
+            fusions[mode] = fit(steps, list(sets.values()), KEPT_CALLERS[system])
             for name, trials in sets.items():
-                without = fit(steps, [other for other in sets.values() if other is not trials])
+                others = [other for other in sets.values() if other is not trials]
+                without = fit(steps, others, KEPT_CALLERS[system])
                 whole, short = _rows(trials, ~trials["short"]), _rows(trials, trials["short"])
                 cells = [(fusions[mode], whole), (without, whole), (fusions[mode], short)]
                 print(f"{system:8}{mode:6}{name:8}" + " | ".join(judge(*cell) for cell in cells))
