@@ -138,6 +138,7 @@ def _advance(
     `opening` is the first row, less its emissions if this is the first block.
     """
     states, now = len(columns), trellis[0]
+    skipping = max(0, states - 2) if len(skip) >= states else 0
     for state in range(states):
         if columns[state] >= emissions.shape[1]:
             raise IndexError("a state reads a column that the emissions lack")
@@ -145,13 +146,17 @@ def _advance(
     for frame in range(1, len(emissions)):
         before, now = trellis[(frame - 1) % len(trellis)], trellis[frame % len(trellis)]
         now[0] = before[0] + stay[0]
-        for state in range(states - 1):
+        for state in range(states - 1 - skipping):
             stayed = before[state + 1] + stay[state + 1]
             entered = before[state] + enter[state + 1]
             now[state + 1] = stayed if stayed > entered else entered
-        for state in range(min(states, len(skip)) - 2):
+        # A second pass just for the skips would compile to masked stores, which are far slower.
+        for state in range(skipping):
+            stayed = before[state + 2] + stay[state + 2]
+            entered = before[state + 1] + enter[state + 2]
             skipped = before[state] + skip[state + 2]
-            now[state + 2] = skipped if skipped > now[state + 2] else now[state + 2]
+            best = stayed if stayed > entered else entered
+            now[state + 2] = skipped if skipped > best else best
         for jump in range(len(jumps)):
             target = jumps[jump, 1]
             jumped = before[jumps[jump, 0]] + jump_weights[jump]
